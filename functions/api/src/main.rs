@@ -1,0 +1,3 @@
+//! The HTTP API on Lambda.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Data replication that never loses or doubles a row.
+
+fn main() {}

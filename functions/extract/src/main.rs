@@ -1,0 +1,3 @@
+//! The extract function on Lambda.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! The merge function on Lambda.
+
+fn main() {}

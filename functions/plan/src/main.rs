@@ -1,0 +1,3 @@
+//! The plan function on Lambda.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! DynamoDB, SQS, S3, Secrets Manager and EventBridge behind the ports.

@@ -1,0 +1,1 @@
+//! CSV, Parquet and JSON Lines files as a target.

@@ -1,0 +1,1 @@
+//! Chooses the connector for a connection.

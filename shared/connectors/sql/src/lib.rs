@@ -1,0 +1,1 @@
+//! The SQL that PostgreSQL, MySQL and SQLite share.

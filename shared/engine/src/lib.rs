@@ -1,0 +1,1 @@
+//! Plan, extract and merge, written against ports.

@@ -1,0 +1,1 @@
+//! State, queue and stage for one process.

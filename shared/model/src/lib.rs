@@ -1,0 +1,1 @@
+//! Config, schemas, windows and every decision, as pure functions.

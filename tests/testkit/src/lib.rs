@@ -1,0 +1,1 @@
+//! Throwaway servers and a driver for the command line.
