@@ -1,0 +1,67 @@
+//! Queue messages. They only point at state, so a repeated or late one is harmless.
+
+use serde::{Deserialize, Serialize};
+use strandline_model::{Result, format};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Lane {
+    Plan,
+    Extract,
+    Merge,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Message {
+    pub run: String,
+    pub step: Step,
+    /// Times in a row that this step has met a passing fault.
+    #[serde(default)]
+    pub retries: u32,
+}
+
+/// One object in one round of a run. A continuous run has a round for each flush.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Turn {
+    pub round: u32,
+    pub object: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    /// Moves the run on: starts it, starts more objects, begins a flush, or ends it.
+    Advance,
+    /// Sends again every message that a paused run's state implies.
+    Resume,
+    Plan(Turn),
+    Extract(Turn, u32),
+    /// Follows extraction: checks the guards, then starts merging.
+    Seal(Turn),
+    Merge(Turn, u32),
+    /// Publishes the object, or gives it up, and tidies.
+    Finish(Turn),
+    /// Publishes every object of a round at once, for `commit_interval: run`.
+    Commit { round: u32 },
+}
+
+impl Message {
+    pub fn new(run: impl Into<String>, step: Step) -> Self {
+        Self { run: run.into(), step, retries: 0 }
+    }
+
+    pub fn lane(&self) -> Lane {
+        match self.step {
+            Step::Advance | Step::Resume | Step::Plan(_) => Lane::Plan,
+            Step::Extract(..) => Lane::Extract,
+            Step::Seal(_) | Step::Merge(..) | Step::Finish(_) | Step::Commit { .. } => Lane::Merge,
+        }
+    }
+
+    pub fn encode(&self) -> Result<String> {
+        format::encode(self)
+    }
+
+    pub fn decode(text: &str) -> Result<Self> {
+        format::decode("a queue message", text)
+    }
+}

@@ -1,0 +1,12 @@
+//! What the engine needs from the world. Any call may succeed and lose its reply, and any caller may
+//! die, or wake late, between two calls.
+
+mod environment;
+mod source;
+mod store;
+mod target;
+
+pub use environment::*;
+pub use source::*;
+pub use store::*;
+pub use target::*;

@@ -1,0 +1,142 @@
+//! Everything a target needs to know about one run of one table.
+
+use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
+
+use crate::Instant;
+use crate::cursor::Cursor;
+use crate::record::{Memory, TableRecord};
+use crate::schema::{Column, Kind, System, TableName};
+
+pub const DELETED_AT: &str = "_deleted_at";
+pub const OP: &str = "_op";
+pub const CHANGED_AT: &str = "_changed_at";
+pub const RUN_ID: &str = "_run_id";
+/// Bookkeeping and unpublished tables have names that start with this.
+pub const OWN_PREFIX: &str = "_strandline";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct TargetTraits {
+    pub system: System,
+    pub name_bytes_max: usize,
+    pub names_ignore_case: bool,
+    /// Batches are given only to `publish`, never to `apply`.
+    pub takes_whole_runs: bool,
+    /// `publish` can make several tables visible in one transaction.
+    pub publishes_together: bool,
+}
+
+/// A target table as it is now.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct TableState {
+    /// See `Described::location`.
+    pub location: String,
+    pub exists: bool,
+    pub has_rows: bool,
+    /// As the catalog has them, the user's own included. Empty for files, which have no fixed shape.
+    pub columns: Vec<Column>,
+    pub record: Option<TableRecord>,
+    /// Whether any of its rows are in quarantine.
+    pub has_rejects: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub table: TableName,
+    /// The run's id. With `epoch` it names this claim: a continuous run claims again at each flush.
+    pub run: String,
+    /// One more than the record had at planning.
+    pub epoch: u64,
+    /// The source's time at planning, for `_deleted_at` and `_changed_at`.
+    pub now: Instant,
+    /// The source's columns and types, under their target names.
+    pub columns: Vec<Column>,
+    /// Target names. It is the table's primary key, except in a `changes` log.
+    pub key: Vec<String>,
+    pub method: Method,
+    pub soft_deletes: bool,
+    /// Start from the source's shape, as the table is missing or was reset: forget what was delivered and
+    /// quarantined. `Replace` drops an old table when it publishes; the other methods do so when they claim.
+    pub recreate: bool,
+    /// Made when claiming, to a table that exists.
+    pub changes: Vec<ColumnChange>,
+    /// Bad rows are quarantined until the table has this many there. `None` fails on the first.
+    pub quarantine_max: Option<u64>,
+    /// The record's memory from the claim on, and from the publication on.
+    pub during: Memory,
+    pub after: Memory,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    /// Fill an unpublished table, which takes the place of all rows at publication.
+    Replace,
+    /// Change the live table by key.
+    Merge,
+    /// Add to the live table what [`crate::sift`] lets through.
+    Log(LogRule),
+}
+
+/// Columns have their target names.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LogRule {
+    /// True for `changes`, false for `append`.
+    pub flagged: bool,
+    pub cursor: Option<String>,
+    pub zone: Tz,
+    /// A key not delivered before is still an update if this column is below this value.
+    pub created_from: Option<(String, Cursor)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnChange {
+    /// Always nullable.
+    Add(Column),
+    /// To the type that the target would create for this column.
+    Widen(Column),
+    Drop(String),
+    /// The column stays, but is no longer filled or may now be NULL, so it must allow NULL.
+    AllowNull(String),
+}
+
+impl Claim {
+    pub fn is_flagged(&self) -> bool {
+        matches!(&self.method, Method::Log(rule) if rule.flagged)
+    }
+
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    pub fn key_columns(&self) -> Vec<Column> {
+        self.key.iter().filter_map(|name| self.column(name).cloned()).collect()
+    }
+
+    /// The columns of a new table. Only the primary key's are `NOT NULL`.
+    pub fn table_columns(&self) -> Vec<Column> {
+        let own = own_columns(self.soft_deletes, self.is_flagged());
+        let nullable = |column: &Column| !self.primary_key().contains(&column.name);
+        self.columns.iter().chain(&own).map(|column| Column { nullable: nullable(column), ..column.clone() }).collect()
+    }
+
+    pub fn primary_key(&self) -> &[String] {
+        if self.is_flagged() { &[] } else { &self.key }
+    }
+}
+
+/// The columns that we add to the source's.
+pub fn own_columns(soft_deletes: bool, flagged: bool) -> Vec<Column> {
+    if flagged {
+        vec![
+            Column::new(OP, Kind::Text { length: Some(6) }),
+            Column::new(CHANGED_AT, Kind::TIMESTAMP_TZ),
+            Column::new(RUN_ID, Kind::Text { length: Some(26) }),
+        ]
+    } else if soft_deletes {
+        vec![Column::new(DELETED_AT, Kind::TIMESTAMP_TZ)]
+    } else {
+        Vec::new()
+    }
+}

@@ -1,0 +1,49 @@
+//! Fingerprints of rows. They are stored, so the bytes that go into them must never change.
+
+use arrow::record_batch::RecordBatch;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{ColumnView, Value, array, decimal, text};
+use crate::Result;
+use crate::schema::{Column, Kind};
+
+/// Appends a form that is equal for equal values, whichever system held them and however wide its type.
+pub fn write_comparable(kind: &Kind, value: Value<'_>, out: &mut Vec<u8>) {
+    match (kind, value) {
+        (Kind::Decimal { .. }, Value::Text(plain)) => out.extend_from_slice(decimal::trimmed(plain).as_bytes()),
+        (Kind::Array(_), _) => array::write_json(kind, value, out),
+        (_, Value::Float32(n)) => write_comparable(kind, Value::Float64(n.into()), out),
+        // Adding zero turns -0.0 into 0.0, which SQL holds equal.
+        (_, Value::Float64(n)) => text::write(Value::Float64(n + 0.0), out),
+        _ => text::write(value, out),
+    }
+}
+
+/// One fingerprint for each row, over `columns`, which are found in the batch by name.
+///
+/// NULLs and the order of the columns leave no mark, so a new, empty column changes no fingerprint.
+pub fn digests(batch: &RecordBatch, columns: &[Column]) -> Result<Vec<u128>> {
+    let mut sums = vec![0_u128; batch.num_rows()];
+    let mut bytes = Vec::new();
+    for column in columns {
+        let view = ColumnView::named(batch, &column.name)?;
+        bytes.clear();
+        bytes.extend_from_slice(column.name.as_bytes());
+        bytes.push(0);
+        let prefix = bytes.len();
+        for (row, sum) in sums.iter_mut().enumerate() {
+            let value = view.get(row);
+            if value != Value::Null {
+                bytes.truncate(prefix);
+                write_comparable(&column.kind, value, &mut bytes);
+                *sum = sum.wrapping_add(xxh3_128(&bytes));
+            }
+        }
+    }
+    Ok(sums)
+}
+
+/// Eight hex digits that stand for `text` in a name.
+pub fn short_hash(text: &str) -> String {
+    format!("{:08x}", xxh3_128(text.as_bytes()) as u32)
+}

@@ -1,0 +1,15 @@
+//! Values in Arrow batches: reading, building, spelling and fingerprinting them.
+
+pub mod array;
+mod builder;
+pub mod calendar;
+pub mod conform;
+pub mod decimal;
+pub mod digest;
+pub mod keys;
+pub mod text;
+mod value;
+
+pub use arrow::record_batch::RecordBatch;
+pub use builder::BatchBuilder;
+pub use value::{ColumnView, Value, views};

@@ -1,0 +1,1 @@
+//! Every decision of a run, each a function of what is known.

@@ -1,0 +1,74 @@
+//! The one error that crosses ports. Its kind decides what happens next; its text is for people.
+
+use std::fmt::Display;
+
+pub type Result<T, E = Fault> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FaultKind {
+    /// May pass by itself, so the step is retried with backoff.
+    Transient,
+    /// Trying again cannot help.
+    Permanent,
+    /// The config or the request is wrong.
+    Invalid,
+    /// The task or run that was asked for does not exist.
+    NotFound,
+    /// The run no longer holds the table's fence.
+    Fenced,
+    /// The source's quota is spent, so the run pauses.
+    Quota,
+}
+
+/// Neither text may hold a secret: both reach logs and state.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}; {remedy}")]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub cause: String,
+    pub remedy: String,
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, cause: impl Display, remedy: impl Display) -> Self {
+        Self { kind, cause: cause.to_string(), remedy: remedy.to_string() }
+    }
+
+    pub fn transient(cause: impl Display, remedy: impl Display) -> Self {
+        Self::new(FaultKind::Transient, cause, remedy)
+    }
+
+    pub fn permanent(cause: impl Display, remedy: impl Display) -> Self {
+        Self::new(FaultKind::Permanent, cause, remedy)
+    }
+
+    pub fn invalid(cause: impl Display, remedy: impl Display) -> Self {
+        Self::new(FaultKind::Invalid, cause, remedy)
+    }
+
+    pub fn not_found(cause: impl Display, remedy: impl Display) -> Self {
+        Self::new(FaultKind::NotFound, cause, remedy)
+    }
+
+    /// A broken invariant of our own.
+    pub fn bug(cause: impl Display) -> Self {
+        Self::permanent(cause, "this is a bug in Strandline, please report it")
+    }
+
+    /// Puts the place, such as an object or a connection, before the cause.
+    #[must_use]
+    pub fn within(mut self, place: impl Display) -> Self {
+        self.cause = format!("{place}: {}", self.cause);
+        self
+    }
+
+    pub fn is_transient(&self) -> bool {
+        self.kind == FaultKind::Transient
+    }
+}
+
+impl From<arrow::error::ArrowError> for Fault {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        Self::bug(error)
+    }
+}

@@ -1,0 +1,62 @@
+//! The fence's rules, which every target applies to its record while it holds the record's lock.
+
+use crate::batch::Counts;
+use crate::claim::{Claim, Method};
+use crate::record::TableRecord;
+use crate::{Fault, FaultKind, Result};
+
+fn is_ours(record: &TableRecord, claim: &Claim) -> bool {
+    record.epoch == claim.epoch && record.run == claim.run
+}
+
+fn is_as_planned(current: Option<&TableRecord>, claim: &Claim) -> bool {
+    current.map_or(0, |record| record.epoch) + 1 == claim.epoch
+}
+
+fn fenced(claim: &Claim) -> Fault {
+    Fault::new(
+        FaultKind::Fenced,
+        format!("this run may no longer write to {}: it has ended, or another has taken over", claim.table),
+        "make sure that one task fills the table, and run again",
+    )
+}
+
+/// The record to write, or `None` when this claim holds the fence already.
+pub fn claim(current: Option<&TableRecord>, claim: &Claim) -> Result<Option<TableRecord>> {
+    if !is_as_planned(current, claim) {
+        return admit(current, claim).map(|()| None);
+    }
+    let memory = Some(claim.during.clone());
+    Ok(Some(TableRecord { epoch: claim.epoch, run: claim.run.clone(), open: true, published: None, memory }))
+}
+
+/// Whether the claim may write.
+pub fn admit(current: Option<&TableRecord>, claim: &Claim) -> Result<()> {
+    if current.is_some_and(|record| is_ours(record, claim) && record.open) { Ok(()) } else { Err(fenced(claim)) }
+}
+
+/// What the claim published, if it has. A repeated `publish` answers with this and does nothing.
+pub fn published(current: Option<&TableRecord>, claim: &Claim) -> Option<Counts> {
+    current.filter(|record| is_ours(record, claim)).and_then(|record| record.published)
+}
+
+/// The record that publishes an admitted claim and closes its fence. `total` covers every batch.
+pub fn publish(claim: &Claim, total: Counts) -> TableRecord {
+    let mut memory = claim.after.clone();
+    let kept_rows = memory.had_rows && claim.method != Method::Replace;
+    memory.had_rows = total.deleted == 0 && (kept_rows || total.inserted > 0);
+    TableRecord { epoch: claim.epoch, run: claim.run.clone(), open: false, published: Some(total), memory: Some(memory) }
+}
+
+/// The record that shuts the claim out for good, or `None` when it is shut out already.
+///
+/// It spends the epoch of a claim that was never made, so that a planner that wakes late cannot make it.
+pub fn close(current: Option<&TableRecord>, claim: &Claim) -> Option<TableRecord> {
+    (is_as_planned(current, claim) || admit(current, claim).is_ok()).then(|| TableRecord {
+        epoch: claim.epoch,
+        run: claim.run.clone(),
+        open: false,
+        published: None,
+        memory: current.and_then(|record| record.memory.clone()),
+    })
+}

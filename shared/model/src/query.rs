@@ -1,0 +1,177 @@
+//! What the engine asks of a source, and what a source answers.
+
+use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
+
+use crate::Instant;
+use crate::config::Api;
+use crate::cursor::{Cursor, CursorKind};
+use crate::data::keys::KeyText;
+use crate::schema::{Column, System};
+
+/// One entry of a source's catalog.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Listed {
+    /// The canonical name, such as `public.orders`, which `describe` accepts.
+    pub name: String,
+    /// The name without its schema.
+    pub bare_name: String,
+    /// Whether the bare name alone finds it.
+    pub in_default_schema: bool,
+    /// Why patterns pass it over, such as "a view". Our own `_strandline` tables are not listed at all.
+    pub not_matched: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct DescribeOptions {
+    pub blobs: bool,
+    /// Lets a loosely typed source keep more when it is copied to its own kind.
+    pub target: Option<System>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Described {
+    /// Canonical, as in [`Listed`].
+    pub name: String,
+    pub bare_name: String,
+    /// Equal to a target's `TableState::location` exactly when both are the same table. Holds no secret.
+    pub location: String,
+    pub columns: Vec<Column>,
+    /// Sets of columns that the source keeps unique and not null, the primary key first.
+    pub unique_keys: Vec<Vec<String>>,
+    /// A cheap guess.
+    pub estimated_rows: Option<u64>,
+    /// The cursor and the create stamp to use when the config names none.
+    pub cursor: Option<String>,
+    pub created: Option<String>,
+    /// Why the source offers no cursor of its own, where it usually does.
+    pub no_cursor_because: Option<String>,
+    /// Columns that change with no stamp moving.
+    pub formulas: Vec<String>,
+    /// Without `since`, take only rows from the first run on.
+    pub starts_at_first_run: bool,
+    pub deletes: DeleteTracking,
+    pub warnings: Vec<String>,
+}
+
+/// How a source tells of deleted rows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum DeleteTracking {
+    /// It does not: keys are swept at every run, and `deletes` defaults to `ignore`.
+    #[default]
+    None,
+    /// As rows and in a log: keys are swept when the log has a gap. `deletes` defaults to `hard`.
+    Logged,
+    /// As rows at best: keys are swept daily. `deletes` defaults to `hard`.
+    Partial,
+}
+
+/// A filter on rows. Columns have their source names.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Predicate {
+    AtLeast(Column, Cursor),
+    Below(Column, Cursor),
+    IsNull(Column),
+    /// The user's `where`, in the source's own language.
+    Written(String),
+    All(Vec<Predicate>),
+    Any(Vec<Predicate>),
+}
+
+impl Predicate {
+    /// `None` for no parts, so that no connector meets an empty list.
+    pub fn all(parts: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        Self::joined(parts, Self::All)
+    }
+
+    pub fn any(parts: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        Self::joined(parts, Self::Any)
+    }
+
+    fn joined(parts: impl IntoIterator<Item = Option<Self>>, join: fn(Vec<Self>) -> Self) -> Option<Self> {
+        let mut parts: Vec<Self> = parts.into_iter().flatten().collect();
+        if parts.len() > 1 { Some(join(parts)) } else { parts.pop() }
+    }
+}
+
+/// Why rows are read. Salesforce picks its API and its Knowledge filter by this.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    FirstLoad,
+    Refresh,
+    Increment,
+    Period,
+    Backfill,
+    Verify,
+    /// Asking about given keys: no filter of the source's own applies.
+    Lookup,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Query {
+    /// The canonical name.
+    pub object: String,
+    /// Batches have exactly these columns, in this order, with these names and kinds.
+    pub columns: Vec<Column>,
+    /// Some of `columns`, or none.
+    pub key: Vec<Column>,
+    /// When false the key may repeat or be NULL: read one slice, in key order, with no `rest`.
+    pub key_is_unique: bool,
+    pub filter: Option<Predicate>,
+    pub purpose: Purpose,
+    /// Also deliver rows that the source knows to be deleted, as deleted pages.
+    pub with_deleted: bool,
+    pub api: Api,
+}
+
+/// A part of a query's rows, in terms that only the connector that made it reads.
+/// It is stored, so it holds no secret, stays small, and stays readable by later releases.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Slice(pub serde_json::Value);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Split {
+    /// At least one. Together they cover every key, present or future, exactly once.
+    pub slices: Vec<Slice>,
+    pub estimated_rows: Option<u64>,
+    pub estimated_api_calls: Option<u64>,
+}
+
+/// Where a cursor stands at planning.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Probe {
+    pub kind: CursorKind,
+    /// The zone of values that have none: the one asked for, else the session's.
+    pub zone: Tz,
+    /// The source's own clock.
+    pub now: Instant,
+    /// The greatest finite value that is not after `now`, or `now` itself. `None` when there is none.
+    pub high: Option<Cursor>,
+    /// Transactions that may yet commit rows at or below `high`.
+    pub open: Vec<OpenTransaction>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OpenTransaction {
+    /// The same for as long as it stays open.
+    pub id: String,
+    pub began: Option<Instant>,
+}
+
+/// A fingerprint that the source works out by itself, without sending the rows.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checksum {
+    pub rows: u64,
+    pub digest: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum DeleteLog {
+    /// Keys logged as deleted, which may have come back since, and where to ask from next time.
+    Covered { keys: Vec<KeyText>, until: Instant },
+    /// The log cannot vouch for the whole span, and why.
+    Gap(String),
+}

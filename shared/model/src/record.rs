@@ -1,0 +1,110 @@
+//! The row that a target keeps for each table we fill. It is the fence, and the truth about progress.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Instant;
+use crate::batch::Counts;
+use crate::config::Load;
+use crate::cursor::Cursor;
+use crate::query::Checksum;
+use crate::schema::Column;
+
+/// Stored with [`crate::format`]. Changed only through [`crate::fence`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TableRecord {
+    pub epoch: u64,
+    pub run: String,
+    /// Whether `run` may still write.
+    pub open: bool,
+    /// What `run` did, once it has published.
+    pub published: Option<Counts>,
+    /// `None` until a run has claimed the table.
+    pub memory: Option<Memory>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owner {
+    pub store: String,
+    pub task: String,
+    pub object: String,
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "object `{}` of task `{}` in {}", self.object, self.task, self.store)
+    }
+}
+
+/// What one run leaves for the next.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    pub owner: Owner,
+    /// Every column that we have delivered and not dropped.
+    pub columns: Vec<MappedColumn>,
+    /// The table held rows before our first load, so we must not empty it.
+    pub foreign_rows: bool,
+    /// The table had rows when the last run ended, so an empty one was emptied by someone else.
+    pub had_rows: bool,
+    /// Target names of new columns whose values in old rows are still to be fetched.
+    pub unfilled: Vec<String>,
+    /// Target names of the columns that tell a log's rows apart.
+    pub identity: Vec<String>,
+    pub settings: Settings,
+    /// `None` until a first load has been published.
+    pub progress: Option<Progress>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MappedColumn {
+    /// As the source last described it.
+    pub source: Column,
+    pub target: String,
+}
+
+/// The choices that decide which rows the table holds. A change to one is noticed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub load: Load,
+    /// A hash of the source's location.
+    pub source: String,
+    pub key: Vec<String>,
+    pub cursor: Option<String>,
+    pub since: Option<Instant>,
+    pub filter: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    pub watermark: Option<Cursor>,
+    pub earliest: Option<Instant>,
+    /// A backfill found that the source has nothing older than `earliest`.
+    pub reached_oldest: bool,
+    pub holds: Vec<Hold>,
+    pub overlap: Option<Overlap>,
+    /// Where to ask the source's delete log from.
+    pub deletes_until: Option<Instant>,
+    pub full_at: Option<Instant>,
+    pub swept_at: Option<Instant>,
+    pub formulas_at: Option<Instant>,
+}
+
+/// Keeps the window open while these transactions are.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hold {
+    pub transactions: Vec<String>,
+    /// `None` means from the very start.
+    pub floor: Option<Cursor>,
+    pub first_seen: Instant,
+}
+
+/// The rows from `low` on, as they were before the last run read them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overlap {
+    pub low: Cursor,
+    pub checksum: Checksum,
+}

@@ -1,0 +1,226 @@
+//! The JSON that `--json` and the API give. Keys may be added, but never renamed or removed.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::batch::Counts;
+use crate::config::Load;
+use crate::request::Trigger;
+use crate::{Fault, Instant};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+    Paused,
+    Ignored,
+    Refused,
+}
+
+impl Status {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Running | Self::Paused)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LoadKind {
+    Full,
+    Incremental,
+    Window,
+    Backfill,
+    Repair,
+    Verify,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Planning,
+    Extraction,
+    Ingestion,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunError {
+    pub stage: Stage,
+    /// The cause and the remedy together.
+    pub message: String,
+    pub remedy: String,
+}
+
+impl RunError {
+    pub fn new(stage: Stage, fault: &Fault) -> Self {
+        Self { stage, message: fault.to_string(), remedy: fault.remedy.clone() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunReport {
+    pub run_id: String,
+    pub task: String,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub trigger: Trigger,
+    pub started_at: Instant,
+    pub ended_at: Option<Instant>,
+    /// Flushes after the first load, for a continuous run.
+    pub flushes: Option<u32>,
+    pub api_calls: u64,
+    /// A failure of the whole run, before any object began.
+    pub error: Option<RunError>,
+    pub warnings: Vec<String>,
+    pub objects: Vec<ObjectReport>,
+}
+
+impl RunReport {
+    /// Whether a verification found differences that it did not mend.
+    pub fn differences_remain(&self) -> bool {
+        self.objects.iter().filter_map(|object| object.findings.as_ref()).any(|findings| !findings.equal)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ObjectReport {
+    pub object: String,
+    /// `None` until it is planned.
+    pub kind: Option<LoadKind>,
+    pub status: Status,
+    /// Why it is this kind of load, or why it was ignored or refused.
+    pub reason: Option<String>,
+    pub target_table: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub watermark: Option<Json>,
+    pub earliest: Option<Instant>,
+    pub warnings: Vec<String>,
+    pub error: Option<RunError>,
+    pub schema_changes: Vec<String>,
+    /// Staged bytes.
+    pub bytes: u64,
+    pub api_calls: u64,
+    pub chunks: ChunkProgress,
+    pub started_at: Option<Instant>,
+    pub ended_at: Option<Instant>,
+    #[serde(flatten)]
+    pub findings: Option<Findings>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChunkProgress {
+    pub total: u32,
+    pub extracted: u32,
+    pub merged: u32,
+    /// Invocations that went on with a chunk that an earlier one had begun.
+    pub continuations: u32,
+}
+
+/// What a comparison found.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Findings {
+    /// No damage is left. Extra rows are damage only where deletes are replicated or the load is `full`.
+    pub equal: bool,
+    /// Source rows compared.
+    pub compared: u64,
+    pub missing: u64,
+    pub extra: u64,
+    pub different: u64,
+    pub repaired: u64,
+    /// Rows changed since the last run, which the next one will bring.
+    pub pending: u64,
+    pub missing_keys: Vec<String>,
+    pub extra_keys: Vec<String>,
+    pub different_keys: Vec<String>,
+    pub different_columns: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// A live schedule drives the task.
+    Batch,
+    /// A continuous run is active.
+    Streaming,
+    None,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct TaskStatus {
+    pub task: String,
+    pub source: String,
+    pub target: String,
+    pub mode: Mode,
+    pub schedule: Option<String>,
+    pub next_run_at: Option<Instant>,
+    pub active_run: Option<RunReport>,
+    /// The last run that started and has ended.
+    pub last_run: Option<RunReport>,
+    pub objects: Vec<ObjectStatus>,
+}
+
+/// The state store's copy of what the target's record says.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ObjectStatus {
+    pub object: String,
+    pub target_table: Option<String>,
+    pub load: Option<Load>,
+    pub watermark: Option<Json>,
+    pub earliest: Option<Instant>,
+    pub reached_oldest: bool,
+    /// When the last successful load was planned: the target is at least this fresh.
+    pub fresh_as_of: Option<Instant>,
+    pub last_full_at: Option<Instant>,
+    pub full_refresh_due_at: Option<Instant>,
+    pub last_verified_at: Option<Instant>,
+    pub last_equal_at: Option<Instant>,
+    pub last_error: Option<RunError>,
+    pub reset_pending: bool,
+}
+
+/// What a run would do to one object.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct ObjectPreview {
+    pub object: String,
+    pub target_table: String,
+    pub load: Option<Load>,
+    pub kind: Option<LoadKind>,
+    pub reason: Option<String>,
+    /// The least cursor value read, and the watermark afterwards.
+    pub window_from: Option<Json>,
+    pub watermark: Option<Json>,
+    pub ddl: Vec<String>,
+    pub rows: Option<u64>,
+    pub chunks: u32,
+    pub api_calls: Option<u64>,
+    pub warnings: Vec<String>,
+    pub error: Option<RunError>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Check {
+    /// Such as "connection shop" or "orders: public.orders".
+    pub subject: String,
+    pub ok: bool,
+    pub error: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Discovered {
+    pub object: String,
+    pub primary_key: Vec<String>,
+    /// Likely cursors, best first.
+    pub cursors: Vec<String>,
+    pub rows: Option<u64>,
+    /// The load that suits it, and why. `None` for an object that cannot be read plainly.
+    pub load: Option<Load>,
+    pub reason: String,
+}

@@ -1,0 +1,58 @@
+//! A request for a run, from the command line, the API or a schedule.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Instant;
+use crate::config::Continuous;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub task: String,
+    pub work: Work,
+    /// None means all of the task's.
+    #[serde(default)]
+    pub objects: Vec<String>,
+    /// Start a request that would be ignored. With `Work::Full`, also take over a table that is not ours.
+    #[serde(default)]
+    pub force: bool,
+    pub trigger: Trigger,
+    /// Requests for one task that share a key start one run.
+    #[serde(default)]
+    pub idempotency_key: Option<String>,
+    /// Keep flushing after the first load. Only for `Incremental` and `Full`.
+    #[serde(default)]
+    pub continuous: Option<Continuous>,
+}
+
+impl Request {
+    pub fn new(task: impl Into<String>, work: Work, trigger: Trigger) -> Self {
+        Self { task: task.into(), work, objects: Vec::new(), force: false, trigger, idempotency_key: None, continuous: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    Incremental,
+    Full,
+    /// The changes in `[start, end)`.
+    Period { start: Instant, end: Instant },
+    Backfill(Reach),
+    Verify { repair: bool },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    From(Instant),
+    /// Counted back from the stored earliest date.
+    OffsetDays(u32),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    Cli,
+    Api,
+    Schedule,
+}

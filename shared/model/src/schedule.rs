@@ -1,0 +1,4 @@
+//! When a schedule fires.
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Schedule {}

@@ -1,0 +1,153 @@
+//! Leaves out what an `append` or `changes` log has already delivered, for tables and files alike.
+//!
+//! A target keeps one [`Seen`] for each identity, and changes them together with the rows.
+
+use std::collections::{BTreeMap, HashMap};
+
+use arrow::array::{ArrayRef, BooleanArray, new_null_array};
+use arrow::compute::filter_record_batch;
+use arrow::record_batch::RecordBatch;
+
+use crate::batch::{Batch, Op, Written};
+use crate::claim::{Claim, LogRule, Method, own_columns};
+use crate::cursor::Cursor;
+use crate::data::digest::digests;
+use crate::data::keys::key_text;
+use crate::data::{BatchBuilder, ColumnView, Value};
+use crate::schema::{Column, arrow_schema};
+use crate::{Fault, Result};
+
+/// What has been delivered for one key, or for one set of identical rows without a key.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Seen {
+    /// The fingerprint of the last version delivered.
+    pub version: u128,
+    /// Copies delivered. 0 for a key whose last record is a delete.
+    pub delivered: u64,
+    /// Copies that the claim with `epoch` has met so far.
+    pub met: u64,
+    pub epoch: u64,
+    /// Only for `changes`: the key as a JSON array of its text parts, for the sweep.
+    pub key: Option<String>,
+}
+
+pub struct Sifted {
+    /// The rows to add, with the columns of [`Claim::table_columns`].
+    pub rows: RecordBatch,
+    /// The entries to insert or overwrite, in order of identity.
+    pub remember: Vec<(u128, Seen)>,
+    pub written: Written,
+}
+
+pub struct Sift<'a> {
+    claim: &'a Claim,
+    rule: &'a LogRule,
+    batch: &'a Batch,
+    identities: Vec<u128>,
+}
+
+impl<'a> Sift<'a> {
+    /// `batch` is an `Insert`, or for `changes` a `Delete`.
+    pub fn new(claim: &'a Claim, batch: &'a Batch) -> Result<Self> {
+        let Method::Log(rule) = &claim.method else { return Err(Fault::bug("only a log is sifted")) };
+        let columns: Vec<Column> = claim.during.identity.iter().filter_map(|name| claim.column(name).cloned()).collect();
+        Ok(Self { claim, rule, batch, identities: digests(&batch.rows, &columns)? })
+    }
+
+    /// The entries to look up: one for each row, with repeats.
+    pub fn identities(&self) -> &[u128] {
+        &self.identities
+    }
+
+    pub fn finish(self, seen: &HashMap<u128, Seen>) -> Result<Sifted> {
+        let (rows, key) = (&self.batch.rows, self.claim.key_columns());
+        let compares_versions = self.rule.flagged && self.batch.op == Op::Insert;
+        let versions = if compares_versions { digests(rows, &self.claim.columns)? } else { Vec::new() };
+        let mut changed = BTreeMap::new();
+        let mut flags = Vec::with_capacity(rows.num_rows());
+        for (row, identity) in self.identities.iter().enumerate() {
+            let before = changed.get(identity).or_else(|| seen.get(identity)).cloned().unwrap_or_default();
+            let mut entry = before.clone();
+            flags.push(match (self.rule.flagged, self.batch.op) {
+                (false, _) => self.append(&mut entry),
+                (true, Op::Delete) => (std::mem::take(&mut entry.delivered) > 0).then_some(Flag::Delete),
+                (true, _) => self.change(&mut entry, versions[row], row)?,
+            });
+            if self.rule.flagged && entry.delivered > 0 && entry.key.is_none() {
+                entry.key = Some(serde_json::to_string(&key_text(rows, &key, row)?).map_err(Fault::bug)?);
+            }
+            if entry != before {
+                changed.insert(*identity, entry);
+            }
+        }
+        let count = |flag| flags.iter().filter(|each| **each == Some(flag)).count() as u64;
+        let written = Written { inserted: count(Flag::Insert), updated: count(Flag::Update), deleted: count(Flag::Delete), rejected: 0 };
+        Ok(Sifted { rows: self.records(&flags)?, remember: changed.into_iter().collect(), written })
+    }
+
+    /// Identical rows share a cursor, so a run meets all of them or none, and can count them.
+    fn append(&self, entry: &mut Seen) -> Option<Flag> {
+        if self.claim.key.is_empty() {
+            entry.met = if entry.epoch == self.claim.epoch { entry.met + 1 } else { 1 };
+            entry.epoch = self.claim.epoch;
+        }
+        let is_new = entry.met.max(1) > entry.delivered;
+        entry.delivered += u64::from(is_new);
+        is_new.then_some(Flag::Insert)
+    }
+
+    fn change(&self, entry: &mut Seen, version: u128, row: usize) -> Result<Option<Flag>> {
+        let flag = match (entry.delivered, &self.rule.created_from) {
+            (1.., _) if entry.version == version => return Ok(None),
+            (1.., _) => Flag::Update,
+            (0, Some((column, from))) if entry.key.is_none() => {
+                let created = Cursor::from_value(ColumnView::named(&self.batch.rows, column)?.get(row));
+                if created.is_some_and(|created| created.rank() < from.rank()) { Flag::Update } else { Flag::Insert }
+            }
+            (0, _) => Flag::Insert,
+        };
+        (entry.version, entry.delivered) = (version, 1);
+        Ok(Some(flag))
+    }
+
+    fn records(&self, flags: &[Option<Flag>]) -> Result<RecordBatch> {
+        let wanted: BooleanArray = flags.iter().map(|flag| Some(flag.is_some())).collect();
+        let rows = filter_record_batch(&self.batch.rows, &wanted)?;
+        let array = |column: &Column| {
+            let absent = || new_null_array(&column.kind.arrow_type(), rows.num_rows());
+            rows.column_by_name(&column.name).cloned().unwrap_or_else(absent)
+        };
+        let mut arrays: Vec<ArrayRef> = self.claim.columns.iter().map(array).collect();
+        if self.rule.flagged {
+            let cursor = self.rule.cursor.as_ref().and_then(|name| ColumnView::named(&rows, name).ok());
+            let mut own = BatchBuilder::new(&own_columns(false, true));
+            for (row, flag) in flags.iter().flatten().enumerate() {
+                let stamp = cursor.and_then(|view| Cursor::from_value(view.get(row))?.instant(self.rule.zone));
+                let changed_at = Value::TimestampTz(stamp.unwrap_or(self.claim.now).timestamp_micros());
+                for (at, value) in [Value::Text(flag.name()), changed_at, Value::Text(&self.claim.run)].into_iter().enumerate() {
+                    own.push(at, value).map_err(Fault::bug)?;
+                }
+                own.end_row();
+            }
+            arrays.extend_from_slice(own.finish()?.columns());
+        }
+        Ok(RecordBatch::try_new(arrow_schema(&self.claim.table_columns()), arrays)?)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Flag {
+    Insert,
+    Update,
+    Delete,
+}
+
+impl Flag {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Insert => "insert",
+            Self::Update => "update",
+            Self::Delete => "delete",
+        }
+    }
+}
