@@ -1,1 +1,18 @@
 //! The SQL that PostgreSQL, MySQL and SQLite share.
+//!
+//! A connector implements [`Dialect`], [`Database`] and [`Session`], and gets a whole target and the row
+//! half of a source from this crate.
+
+mod dialect;
+mod driver;
+mod pages;
+mod scan;
+mod split;
+mod table;
+
+pub use dialect::{Dialect, Lock, Swap};
+pub use driver::{Database, Pages, Reply, Select, Session, SqlError, SqlResult, Step};
+pub use pages::PageBuilder;
+pub use scan::Scan;
+pub use split::{Cuts, Sample, walk};
+pub use table::{Fill, Table};

@@ -1,0 +1,119 @@
+//! What a connector does with its connections.
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use strandline_engine::ports::{Page, ReadOptions};
+use strandline_model::data::RecordBatch;
+use strandline_model::schema::{Column, TableName};
+use strandline_model::{Fault, Result};
+
+use crate::{Cuts, Dialect, Scan, walk};
+
+pub type SqlResult<T> = std::result::Result<T, SqlError>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SqlError {
+    /// Some row's value is to blame: a type, a range, a constraint or a trigger. The transaction can go
+    /// on from a savepoint, which is how the row is found.
+    BadRow { column: Option<String>, reason: String },
+    /// A table or schema does not exist.
+    Missing(Fault),
+    Other(Fault),
+}
+
+impl From<Fault> for SqlError {
+    fn from(fault: Fault) -> Self {
+        Self::Other(fault)
+    }
+}
+
+impl From<SqlError> for Fault {
+    fn from(error: SqlError) -> Self {
+        match error {
+            SqlError::BadRow { reason, .. } => Self::permanent(reason, "mend the rows or the table, and run again"),
+            SqlError::Missing(fault) | SqlError::Other(fault) => fault,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Step {
+    /// One statement, with no parameters.
+    Sql(String),
+    /// Inserts `rows` by the fastest path. A value that cannot be stored exactly is a `BadRow`.
+    Load {
+        /// Quoted.
+        table: String,
+        /// The table's columns, one for each of the batch's.
+        into: Vec<Column>,
+        /// What the batch's columns hold.
+        from: Vec<Column>,
+        rows: RecordBatch,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Reply {
+    /// Rows that an `INSERT`, `UPDATE` or `DELETE` wrote, its triggers aside.
+    pub affected: u64,
+    /// Every cell as text.
+    pub rows: Vec<Vec<Option<String>>>,
+}
+
+impl Reply {
+    /// The first cell, unless it is NULL or there is none.
+    pub fn text(&self) -> Option<&str> {
+        self.rows.first()?.first()?.as_deref()
+    }
+
+    pub fn number(&self) -> u64 {
+        self.text().and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
+}
+
+/// One connection. Dropping it at any point, also within `run`, must end its transaction.
+#[async_trait]
+pub trait Session: Send {
+    /// Runs the steps in order, in as few round trips as it can, and gives one reply for each.
+    /// Nothing after the first error takes effect.
+    async fn run(&mut self, steps: Vec<Step>) -> SqlResult<Vec<Reply>>;
+
+    /// Says that no transaction is open, so that the connection can be used again.
+    fn recycle(self: Box<Self>);
+}
+
+#[derive(Debug, Clone)]
+pub struct Select {
+    pub sql: String,
+    /// What the pages hold, one for each expression of the statement.
+    pub columns: Vec<Column>,
+    /// The table's own column behind each.
+    pub stored: Vec<Column>,
+    /// Some of `columns`, to name a row that cannot be read.
+    pub key: Vec<Column>,
+    /// Whether the statement holds a `where` that the user wrote.
+    pub has_written_filter: bool,
+}
+
+/// Pages with no `rest`. It may be dropped at any point.
+pub type Pages = BoxStream<'static, Result<Page>>;
+
+/// A pool of connections. A caller may hold two at once, so it must not make one wait for another.
+#[async_trait]
+pub trait Database: Dialect {
+    async fn session(&self) -> Result<Box<dyn Session>>;
+
+    /// Streams one statement's rows, in one snapshot and in flat memory. See [`crate::PageBuilder`].
+    async fn select(&self, select: Select, options: ReadOptions) -> Result<Pages>;
+
+    /// See `Described::location`. The table need not exist.
+    async fn location(&self, table: &TableName) -> Result<String>;
+
+    /// See `Target::check`.
+    async fn check_target(&self, schema: Option<&str>) -> Result<Vec<String>>;
+
+    /// Where to cut a scan into even slices. The default walks every key.
+    async fn cuts(&self, scan: &Scan, rows_per_slice: u64, slices_max: usize) -> Result<Cuts> {
+        walk(self, scan, None, rows_per_slice, slices_max).await
+    }
+}

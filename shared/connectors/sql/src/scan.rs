@@ -1,0 +1,128 @@
+//! One query, resolved against the table as it is now.
+
+use serde::{Deserialize, Serialize};
+use strandline_model::data::keys::{KeyText, key_batch};
+use strandline_model::data::{RecordBatch, views};
+use strandline_model::query::{Predicate, Query, Slice};
+use strandline_model::schema::{Column, TableName};
+use strandline_model::{Fault, Result};
+
+use crate::{Dialect, Select, Table};
+
+/// A slice: the keys above `after`, up to and with `through`. A missing end is open.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct KeyRange {
+    pub after: Option<KeyText>,
+    pub through: Option<KeyText>,
+}
+
+impl KeyRange {
+    pub fn of(slice: &Slice) -> Result<Self> {
+        Self::deserialize(&slice.0).map_err(Fault::bug)
+    }
+
+    pub fn slice(&self) -> Slice {
+        Slice(serde_json::json!(self))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Scan {
+    pub table: Table,
+    /// The quoted table.
+    pub from: String,
+    /// What every row must meet.
+    pub conditions: Vec<String>,
+    pub columns: Vec<Column>,
+    pub key: Vec<Column>,
+    /// The table's own columns behind `columns` and `key`.
+    pub stored: Vec<Column>,
+    pub stored_key: Vec<Column>,
+    pub has_written_filter: bool,
+}
+
+impl Scan {
+    pub fn new(dialect: &(impl Dialect + ?Sized), name: &TableName, table: Table, query: &Query) -> Result<Self> {
+        let stored = |columns: &[Column]| table.stored(name, columns, dialect.traits().names_ignore_case);
+        let filter = query.filter.as_ref();
+        Ok(Self {
+            from: dialect.qualified(name),
+            conditions: filter.map(|filter| condition(dialect, filter)).into_iter().collect(),
+            columns: query.columns.clone(),
+            key: query.key.clone(),
+            stored: stored(&query.columns)?,
+            stored_key: stored(&query.key)?,
+            has_written_filter: filter.is_some_and(is_written),
+            table,
+        })
+    }
+
+    /// ` WHERE ...` for the scan's conditions and `more`, or nothing.
+    pub fn where_clause(&self, more: &[String]) -> String {
+        let all = [&self.conditions, more].concat();
+        if all.is_empty() { String::new() } else { format!(" WHERE {}", all.join(" AND ")) }
+    }
+
+    /// The conditions that keep a scan within a slice.
+    pub fn within(&self, dialect: &(impl Dialect + ?Sized), slice: &Slice) -> Result<Vec<String>> {
+        let range = KeyRange::of(slice)?;
+        let mut conditions = Vec::new();
+        for (operator, bound) in [(">", range.after), ("<=", range.through)] {
+            for literals in self.key_literals(dialect, &key_batch(&self.key, bound.as_slice())?)? {
+                conditions.push(dialect.compare_keys(&self.quoted_key(dialect), operator, &literals));
+            }
+        }
+        Ok(conditions)
+    }
+
+    pub fn quoted_key(&self, dialect: &(impl Dialect + ?Sized)) -> Vec<String> {
+        self.stored_key.iter().map(|column| dialect.quote(&column.name)).collect()
+    }
+
+    pub(crate) fn key_literals(&self, dialect: &(impl Dialect + ?Sized), keys: &RecordBatch) -> Result<Vec<Vec<String>>> {
+        let views = views(keys)?;
+        let parts = || self.stored_key.iter().zip(&self.key).zip(&views);
+        let key = |row| parts().map(|((stored, wanted), view)| dialect.literal(stored, wanted, view.get(row))).collect();
+        Ok((0..keys.num_rows()).map(key).collect())
+    }
+
+    /// Reads the scan's columns from the rows that meet `more`, in key order if `ordered`.
+    pub fn select(&self, dialect: &(impl Dialect + ?Sized), more: &[String], ordered: bool) -> Select {
+        let list = selected(dialect, &self.stored, &self.columns);
+        let mut sql = format!("SELECT {list} FROM {}{}", self.from, self.where_clause(more));
+        if ordered && !self.key.is_empty() {
+            // A bare name would mean the selected expression, which may sort otherwise.
+            let key: Vec<String> = self.quoted_key(dialect).iter().map(|part| format!("{}.{part}", self.from)).collect();
+            sql += &format!(" ORDER BY {}", key.join(", "));
+        }
+        let (columns, stored, key) = (self.columns.clone(), self.stored.clone(), self.key.clone());
+        Select { sql, columns, stored, key, has_written_filter: self.has_written_filter }
+    }
+}
+
+pub(crate) fn selected(dialect: &(impl Dialect + ?Sized), stored: &[Column], wanted: &[Column]) -> String {
+    stored.iter().zip(wanted).map(|(stored, wanted)| dialect.selected(stored, wanted)).collect::<Vec<_>>().join(", ")
+}
+
+fn condition(dialect: &(impl Dialect + ?Sized), predicate: &Predicate) -> String {
+    let joined = |parts: &[Predicate], word| {
+        format!("({})", parts.iter().map(|part| condition(dialect, part)).collect::<Vec<_>>().join(word))
+    };
+    match predicate {
+        Predicate::AtLeast(column, cursor) => dialect.compare_cursor(column, ">=", *cursor),
+        Predicate::Below(column, cursor) => dialect.compare_cursor(column, "<", *cursor),
+        Predicate::IsNull(column) => format!("{} IS NULL", dialect.quote(&column.name)),
+        // The line break ends a comment that the filter may close with.
+        Predicate::Written(text) => format!("({text}\n)"),
+        Predicate::All(parts) => joined(parts, " AND "),
+        Predicate::Any(parts) => joined(parts, " OR "),
+    }
+}
+
+fn is_written(predicate: &Predicate) -> bool {
+    match predicate {
+        Predicate::Written(_) => true,
+        Predicate::All(parts) | Predicate::Any(parts) => parts.iter().any(is_written),
+        _ => false,
+    }
+}

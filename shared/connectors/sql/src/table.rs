@@ -1,0 +1,60 @@
+//! A table as its catalog has it.
+
+use strandline_model::schema::{Column, TableName};
+use strandline_model::{Fault, Result};
+
+/// Who may write a column.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fill {
+    /// An identity column that takes a value once.
+    InsertOnly,
+    /// The database works it out.
+    Generated,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Table {
+    /// Kinds say what a column holds exactly: a value past their length, scale or digits is a bad row.
+    pub columns: Vec<Column>,
+    /// The columns that cannot be written freely.
+    pub fills: Vec<(String, Fill)>,
+    /// The columns of each unique index that covers every row, the primary key first.
+    pub unique_keys: Vec<Vec<String>>,
+    /// Whether a foreign key points at it.
+    pub is_referenced: bool,
+    /// Its size, where the catalog knows. Only the connector's own `cuts` reads these.
+    pub estimated_rows: Option<u64>,
+    pub pages: u64,
+}
+
+impl Table {
+    /// The column of exactly this name, or else of this name in another case if `ignore_case`.
+    pub fn column(&self, name: &str, ignore_case: bool) -> Option<&Column> {
+        let alike = |column: &&Column| ignore_case && column.name.to_lowercase() == name.to_lowercase();
+        self.columns.iter().find(|column| column.name == name).or_else(|| self.columns.iter().find(alike))
+    }
+
+    pub fn fill(&self, column: &Column) -> Option<Fill> {
+        self.fills.iter().find(|(name, _)| *name == column.name).map(|(_, fill)| *fill)
+    }
+
+    /// Whether an index finds a row by some or all of `key`.
+    pub fn is_indexed_by(&self, key: &[Column]) -> bool {
+        let in_key = |name: &String| key.iter().any(|column| column.name == *name);
+        self.unique_keys.iter().any(|unique| unique.iter().all(in_key))
+    }
+
+    /// The table's own column for each of `wanted`.
+    pub(crate) fn stored(&self, name: &TableName, wanted: &[Column], ignore_case: bool) -> Result<Vec<Column>> {
+        let find = |column: &Column| {
+            self.column(&column.name, ignore_case).cloned().ok_or_else(|| {
+                Fault::permanent(format!("{name} has no column `{}` any more", column.name), "run again")
+            })
+        };
+        wanted.iter().map(find).collect()
+    }
+}
+
+pub(crate) fn gone(name: &TableName) -> Fault {
+    Fault::permanent(format!("the table {name} does not exist any more"), "run again")
+}
