@@ -1,0 +1,92 @@
+//! One SQS queue for each lane.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use aws_sdk_sqs::Client;
+use aws_sdk_sqs::types::SendMessageBatchRequestEntry as Entry;
+use futures::{TryStreamExt, stream};
+use strandline_engine::message::Lane;
+use strandline_engine::ports::{DELAY_MAX, Envelope, Queue};
+use strandline_model::{Fault, Result};
+
+use crate::sdk::{sdk_fault, until_done};
+
+const BATCH_MESSAGES_MAX: usize = 10;
+const BATCHES_AT_ONCE: usize = 8;
+
+pub struct SqsQueue {
+    client: Client,
+    url_stem: String,
+}
+
+impl SqsQueue {
+    /// The queues' URLs are `url_stem` followed by `-plan`, `-extract` and `-merge`.
+    pub fn new(sdk: &SdkConfig, url_stem: impl Into<String>) -> Self {
+        Self { client: Client::new(sdk), url_stem: url_stem.into() }
+    }
+
+    pub fn url(&self, lane: Lane) -> String {
+        let name = match lane {
+            Lane::Plan => "plan",
+            Lane::Extract => "extract",
+            Lane::Merge => "merge",
+        };
+        format!("{}-{name}", self.url_stem)
+    }
+
+    /// Brings a received message back after `delay`, in place of the queue's visibility timeout.
+    pub(crate) async fn redeliver(&self, lane: Lane, receipt: &str, delay: Duration) -> Result<()> {
+        let change = self.client.change_message_visibility().queue_url(self.url(lane));
+        let reply = change.receipt_handle(receipt).visibility_timeout(whole_seconds(delay)).send().await;
+        reply.map(drop).map_err(|error| sdk_fault("bring a message back early", &error))
+    }
+
+    /// Returns the entries that were not sent.
+    async fn send_batch(&self, lane: Lane, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
+        let send = self.client.send_message_batch().queue_url(self.url(lane));
+        let reply = send.set_entries(Some(entries.clone())).send().await;
+        let reply = reply.map_err(|error| sdk_fault("send messages", &error))?;
+        if let Some(refusal) = reply.failed.iter().find(|failure| failure.sender_fault) {
+            let reason = refusal.message().unwrap_or_default();
+            return Err(Fault::permanent(
+                format!("SQS refused a message: {} ({reason})", refusal.code),
+                "check that the stack's queues are as its template made them",
+            ));
+        }
+        entries.retain(|entry| reply.failed.iter().any(|failure| failure.id == entry.id));
+        Ok(entries)
+    }
+}
+
+#[async_trait]
+impl Queue for SqsQueue {
+    async fn send(&self, envelopes: Vec<Envelope>) -> Result<()> {
+        let mut batches = Vec::new();
+        for lane in [Lane::Plan, Lane::Extract, Lane::Merge] {
+            let own = envelopes.iter().filter(|envelope| envelope.message.lane() == lane);
+            let entries = own.enumerate().map(entry).collect::<Result<Vec<_>>>()?;
+            batches.extend(entries.chunks(BATCH_MESSAGES_MAX).map(|batch| Ok((lane, batch.to_vec()))));
+        }
+        stream::iter(batches)
+            .try_for_each_concurrent(BATCHES_AT_ONCE, |(lane, batch)| {
+                until_done("send messages", batch, move |left| self.send_batch(lane, left))
+            })
+            .await
+    }
+}
+
+fn entry((position, envelope): (usize, &Envelope)) -> Result<Entry> {
+    Entry::builder()
+        .id(position.to_string())
+        .message_body(envelope.message.encode()?)
+        .delay_seconds(whole_seconds(envelope.delay))
+        .build()
+        .map_err(Fault::bug)
+}
+
+/// Rounded up, so that nothing comes early.
+fn whole_seconds(delay: Duration) -> i32 {
+    delay.min(DELAY_MAX).as_secs_f64().ceil() as i32
+}
