@@ -1,0 +1,182 @@
+//! Delivers one run's messages, for as long as this process holds its lock.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use strandline_engine::message::{Message, Step};
+use strandline_engine::ports::Stage;
+use strandline_model::report::{RunReport, Status};
+use strandline_model::{Fault, Result};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
+
+use super::handlers::Handlers;
+use super::recovery::Way;
+use super::{Driver, POLL};
+use crate::Inbox;
+use crate::locks::RunLock;
+
+/// Polls in a row that may find a run with no message at all, before it counts as stuck.
+const IDLE_POLLS_MAX: u32 = 50;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OnPause {
+    /// Let go of the run, for a later command to resume.
+    Return,
+    /// Keep it until its delayed message resumes it.
+    Wait,
+}
+
+pub(super) struct Pump {
+    driver: Driver,
+    run_id: String,
+    task: String,
+    on_pause: OnPause,
+    // Dropped in this order: the inbox must be closed before anyone else can take the lock and open another.
+    handlers: Handlers,
+    inbox: Inbox,
+    lock: RunLock,
+    interrupted: watch::Receiver<bool>,
+    may_be_queued: bool,
+    is_stopping: bool,
+    idle_polls: u32,
+    /// The run ahead of this one, if it paused, so that this one gave up its turn.
+    blocked_by: Option<Box<RunReport>>,
+}
+
+impl Pump {
+    /// Messages sent from now on are kept for it.
+    pub(super) fn new(driver: &Driver, run_id: &str, task: &str, lock: RunLock, on_pause: OnPause) -> Self {
+        let concurrency =
+            driver.config.current.config.tasks.get(task).map_or(1, |task| task.concurrency.max(1));
+        Self {
+            driver: driver.clone(),
+            run_id: run_id.to_owned(),
+            task: task.to_owned(),
+            on_pause,
+            handlers: Handlers::new(driver.engine.clone()),
+            inbox: driver.queue.open(run_id, concurrency as usize),
+            lock,
+            interrupted: driver.interrupted.subscribe(),
+            may_be_queued: true,
+            is_stopping: false,
+            idle_polls: 0,
+            blocked_by: None,
+        }
+    }
+
+    /// Drives the run, whether or not the caller waits for its report.
+    pub(super) fn spawn(self) -> JoinHandle<Result<RunReport>> {
+        let run = self.run_id.clone();
+        tokio::spawn(self.drive().inspect(move |outcome| {
+            if let Err(fault) = outcome {
+                tracing::error!(run, "the run cannot go on: {fault}");
+            }
+        }))
+    }
+
+    /// Removes what a run leaves on the disk. It has ended, or never began.
+    pub(super) async fn tidy(self) -> Result<()> {
+        drop(self.inbox);
+        self.driver.home.stage.remove(&self.run_id).await?;
+        self.lock.remove()
+    }
+
+    /// Boxed because a queued run drives the runs ahead of it, so the future's type would contain itself.
+    fn drive(mut self) -> BoxFuture<'static, Result<RunReport>> {
+        Box::pin(async move {
+            let delivered = self.deliver().await;
+            self.handlers.shut_down().await;
+            delivered?;
+            let report = self.driver.engine.report(&self.run_id).await?;
+            let blocked_by = self.blocked_by.take();
+            if report.status.has_ended() {
+                self.tidy().await?;
+            }
+            Ok(blocked_by.map_or(report, |ahead| *ahead))
+        })
+    }
+
+    async fn deliver(&mut self) -> Result<()> {
+        let mut polls = interval_at(Instant::now() + POLL, POLL);
+        polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut has_worked = true;
+        loop {
+            while let Some(message) = self.inbox.take() {
+                self.handlers.spawn(message);
+                has_worked = true;
+            }
+            if self.handlers.is_empty() && self.is_over(std::mem::take(&mut has_worked)).await? {
+                return Ok(());
+            }
+            tokio::select! {
+                Some((message, outcome)) = self.handlers.next() => {
+                    self.idle_polls = 0;
+                    self.handlers.settle(&mut self.inbox, message, outcome).await?;
+                }
+                () = self.inbox.changed() => {}
+                _ = polls.tick() => self.poll().await?,
+            }
+        }
+    }
+
+    /// Asked whenever no handler is running, so the end is seen as soon as the last one returns.
+    async fn is_over(&mut self, has_worked: bool) -> Result<bool> {
+        let status = self.driver.engine.peek(&self.run_id).await?.status;
+        if status != Status::Paused || self.driver.engine.is_stopping(&self.run_id).await? {
+            return Ok(status.has_ended());
+        }
+        if has_worked {
+            self.driver.home.stage.sync(&self.run_id).await?;
+        }
+        Ok(self.on_pause == OnPause::Return || *self.interrupted.borrow())
+    }
+
+    /// Looks for what no message tells of: an interrupt, and the doings of other processes.
+    async fn poll(&mut self) -> Result<()> {
+        let engine = self.driver.engine.clone();
+        let status = engine.peek(&self.run_id).await?.status;
+        if status.has_ended() {
+            self.handlers.drop_readers();
+            return Ok(());
+        }
+        if *self.interrupted.borrow() && status == Status::Running && !self.is_stopping {
+            engine.cancel(&self.run_id).await?;
+        }
+        if !self.is_stopping && engine.is_stopping(&self.run_id).await? {
+            self.is_stopping = true;
+            self.handlers.drop_readers();
+            self.advance();
+        }
+        if self.may_be_queued {
+            return self.wait_for_turn().await;
+        }
+        let is_idle = self.handlers.is_empty() && !self.inbox.has_delayed() && status == Status::Running;
+        self.idle_polls = if is_idle { self.idle_polls + 1 } else { 0 };
+        if self.idle_polls > IDLE_POLLS_MAX {
+            return Err(Fault::bug(format!("run {} has not ended, but has nothing left to do", self.run_id)));
+        }
+        Ok(())
+    }
+
+    /// The run ahead may end in another process, whose message cannot reach this one, or lose its process.
+    async fn wait_for_turn(&mut self) -> Result<()> {
+        self.may_be_queued = self.driver.engine.active_run(&self.task).await?.as_ref() != Some(&self.run_id);
+        if self.may_be_queued
+            && !self.is_stopping
+            && let Way::Blocked(ahead) = self.driver.clear_way(&self.task, self.on_pause).await?
+            && ahead.status == Status::Paused
+        {
+            self.driver.engine.cancel(&self.run_id).await?;
+            self.blocked_by = Some(ahead);
+        }
+        self.advance();
+        Ok(())
+    }
+
+    fn advance(&mut self) {
+        self.inbox.put(Message::new(&self.run_id, Step::Advance), Duration::ZERO);
+    }
+}

@@ -1,0 +1,111 @@
+//! Takes over the runs that no process is driving.
+
+use strandline_engine::ports::Stage;
+use strandline_model::report::{RunReport, Status};
+use strandline_model::{Fault, FaultKind, Result};
+
+use super::Driver;
+use super::pump::{OnPause, Pump};
+use crate::locks::RunLock;
+
+const DIED: &str = "its process ended before the run did";
+const CONFIG_CHANGED: &str = "the config changed while the run was paused";
+
+pub(super) enum Way {
+    Clear,
+    /// A paused run was driven to its end.
+    ClearAfterResuming,
+    /// A paused run was resumed, and paused again or was cancelled.
+    Blocked(Box<RunReport>),
+}
+
+impl Driver {
+    /// Ends the runs that have lost their process, and resumes the paused ones in the background.
+    pub async fn recover(&self) -> Result<()> {
+        for task in self.config.current.config.tasks.keys() {
+            self.clear_way(task, OnPause::Wait).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn clear_way(&self, task: &str, on_pause: OnPause) -> Result<Way> {
+        self.remove_leftovers().await?;
+        let mut resumed = Vec::new();
+        let mut abandoned = Vec::new();
+        for run_id in self.engine.live_runs().await? {
+            if self.find(&run_id).await?.is_none_or(|run| run.task != task) {
+                continue;
+            }
+            let Some(mut lock) = self.home.locks.try_run(&run_id)? else { continue };
+            let is_same_config = lock.config_id()?.as_ref() == Some(&self.config.current.id);
+            let pump = Pump::new(self, &run_id, task, lock, on_pause);
+            // Read with the lock held: its process may have paused or ended it a moment ago.
+            let is_paused = self.engine.peek(&run_id).await?.status == Status::Paused;
+            if is_paused && is_same_config && !self.engine.is_stopping(&run_id).await? {
+                self.engine.resume(&run_id).await?;
+                resumed.push(pump);
+            } else {
+                self.engine.abandon(&run_id, if is_paused { CONFIG_CHANGED } else { DIED }).await?;
+                abandoned.push(pump);
+            }
+        }
+        // All are started before any is awaited, because one may be queued behind another.
+        let [abandoned, resumed] =
+            [abandoned, resumed].map(|pumps| pumps.into_iter().map(Pump::spawn).collect::<Vec<_>>());
+        for run in abandoned {
+            run.await.map_err(Fault::bug)??;
+        }
+        match resumed.into_iter().next().filter(|_| on_pause == OnPause::Return) {
+            None => Ok(Way::Clear),
+            Some(run) => match run.await.map_err(Fault::bug)?? {
+                report if matches!(report.status, Status::Paused | Status::Cancelled) => {
+                    Ok(Way::Blocked(Box::new(report)))
+                }
+                _ => Ok(Way::ClearAfterResuming),
+            },
+        }
+    }
+
+    /// Marks the run. The pump is for a run that no process was driving, and holds the messages that end it.
+    pub(super) async fn cancel_once(&self, run_id: &str) -> Result<Option<Pump>> {
+        let run = self.engine.peek(run_id).await?;
+        if run.status.has_ended() {
+            return Ok(None);
+        }
+        let adopt = |lock: RunLock| Pump::new(self, run_id, &run.task, lock, OnPause::Wait);
+        let pump = self.home.locks.try_run(run_id)?.map(adopt);
+        self.engine.cancel(run_id).await?;
+        if pump.is_some() {
+            // The run stays a cancelled one. This sends again whatever was lost with its process.
+            self.engine.abandon(run_id, DIED).await?;
+        }
+        Ok(pump)
+    }
+
+    /// Removes expired state, and the files of a process that died just before its run began or just after it ended.
+    async fn remove_leftovers(&self) -> Result<()> {
+        self.home.state.purge_expired(self.engine.ports.clock.now())?;
+        for run_id in self.home.locks.runs()? {
+            if self.find(&run_id).await?.is_some_and(|run| !run.status.has_ended()) {
+                continue;
+            }
+            let Some(mut lock) = self.home.locks.try_run(&run_id)? else { continue };
+            let is_leftover = match self.find(&run_id).await? {
+                Some(run) => run.status.has_ended(),
+                None => lock.config_id()?.is_some(),
+            };
+            if is_leftover {
+                self.home.stage.remove(&run_id).await?;
+                lock.remove()?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn find(&self, run_id: &str) -> Result<Option<RunReport>> {
+        match self.engine.peek(run_id).await {
+            Err(fault) if fault.kind == FaultKind::NotFound => Ok(None),
+            run => run.map(Some),
+        }
+    }
+}
