@@ -28,12 +28,7 @@ impl SqsQueue {
     }
 
     pub fn url(&self, lane: Lane) -> String {
-        let name = match lane {
-            Lane::Plan => "plan",
-            Lane::Extract => "extract",
-            Lane::Merge => "merge",
-        };
-        format!("{}-{name}", self.url_stem)
+        format!("{}-{}", self.url_stem, lane_name(lane))
     }
 
     /// Brings a received message back after `delay`, in place of the queue's visibility timeout.
@@ -74,6 +69,14 @@ impl Queue for SqsQueue {
                 until_done("send messages", batch, move |left| self.send_batch(lane, left))
             })
             .await
+    }
+}
+
+pub(crate) fn lane_name(lane: Lane) -> &'static str {
+    match lane {
+        Lane::Plan => "plan",
+        Lane::Extract => "extract",
+        Lane::Merge => "merge",
     }
 }
 

@@ -59,7 +59,7 @@ where
         Fault::permanent(
             cause,
             "check the caller's credentials and IAM rights; a stack may use only what its parameters \
-             `SecretPrefixes` and `OutputBuckets` allow",
+             `SecretArns` and `OutputBucketArns` allow",
         )
     } else {
         Fault::permanent(cause, "check the name, and that it is in this AWS account and region")

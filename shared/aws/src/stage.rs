@@ -56,7 +56,10 @@ impl Stage for S3Stage {
             Err(error) => return Err(sdk_fault("read a staged batch", &error)),
         };
         let body = object.body.collect().await.map_err(|error| {
-            Fault::transient(format!("a staged batch was cut short ({error})"), "check the network path to S3")
+            Fault::transient(
+                format!("a staged batch was cut short ({error})"),
+                "check the network path to S3",
+            )
         })?;
         Ok(Some(body.into_bytes()))
     }
@@ -76,7 +79,8 @@ impl Stage for S3Stage {
     }
 
     async fn folders(&self) -> Result<Vec<String>> {
-        let mut pages = self.client.list_objects_v2().bucket(&self.bucket).delimiter("/").into_paginator().send();
+        let mut pages =
+            self.client.list_objects_v2().bucket(&self.bucket).delimiter("/").into_paginator().send();
         let mut folders = Vec::new();
         while let Some(page) = pages.next().await {
             let page = page.map_err(|error| sdk_fault("list the stage", &error))?;

@@ -1,0 +1,108 @@
+//! What the four functions share: their settings, their engine and their handling of events.
+
+mod freshness;
+mod lane;
+mod metrics;
+mod observer;
+mod planner;
+mod settings;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_lambda_events::sqs::SqsEvent;
+use chrono::TimeDelta;
+use lambda_runtime::{Error, LambdaEvent, service_fn};
+use strandline_engine::message::Lane;
+use strandline_engine::ports::{Clock, Connections, Secrets, State};
+use strandline_engine::{Engine, Ports};
+use strandline_model::{Instant, Result};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::EnvFilter;
+
+use self::metrics::Metrics;
+pub use self::observer::StackObserver;
+use self::settings::Settings;
+use crate::{SecretsManager, Stack, sdk_config};
+
+/// One function's process.
+pub struct Function {
+    pub engine: Engine,
+    stack: Stack,
+    metrics: Metrics,
+    stale_after: Duration,
+}
+
+impl Function {
+    /// Starts JSON logs and builds the engine from the environment. Makes no request.
+    pub async fn init<C: Connections + 'static>(
+        clock: impl Clock + 'static,
+        connections: impl FnOnce(Arc<dyn Secrets>, Arc<dyn State>, Arc<dyn Clock>) -> C,
+    ) -> Result<Self> {
+        let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
+        tracing_subscriber::fmt()
+            .json()
+            .flatten_event(true)
+            .with_current_span(false)
+            .with_env_filter(filter)
+            .init();
+
+        let settings = Settings::read(|name| std::env::var(name).ok())?;
+        let sdk = sdk_config().await;
+        let stack = Stack::at(&sdk, &settings.plan_queue_url, &settings.stage_bucket)?;
+        let metrics = Metrics::new(&stack.name);
+        let (secrets, clock) = (Arc::new(SecretsManager::with_config(&sdk)), Arc::new(clock));
+        let connections = connections(secrets, stack.state.clone(), clock.clone());
+        let ports = Ports {
+            observer: Arc::new(StackObserver::new(&sdk, &stack.name)),
+            ..stack.ports(clock, Arc::new(connections))
+        };
+        let engine = Engine { ports, limits: settings.limits };
+        Ok(Self { engine, stack, metrics, stale_after: settings.stale_after })
+    }
+
+    /// Serves one lane's queue until Lambda ends the process.
+    pub async fn serve_lane(&self, lane: Lane) -> Result<(), Error> {
+        lambda_runtime::run(service_fn(|event: LambdaEvent<SqsEvent>| async move {
+            let deadline = deadline(event.context.deadline, self.now());
+            Ok::<_, Error>(self.on_messages(lane, event.payload, deadline).await)
+        }))
+        .await
+    }
+
+    /// Serves the plan queue, the dead letters, the schedules and the sweep.
+    pub async fn serve_planner(&self) -> Result<(), Error> {
+        lambda_runtime::run(service_fn(|event: LambdaEvent<serde_json::Value>| async move {
+            let deadline = deadline(event.context.deadline, self.now());
+            self.on_planner_event(event.payload, deadline)
+                .await
+                .map_err(|fault| Error::from(fault.to_string()))
+        }))
+        .await
+    }
+
+    fn now(&self) -> Instant {
+        self.engine.ports.clock.now()
+    }
+}
+
+/// Lambda gives a moment. `cargo lambda watch` gives a duration in its place, which reads as January 1970.
+fn deadline(deadline_ms: u64, now: Instant) -> Instant {
+    let given = TimeDelta::milliseconds(deadline_ms as i64);
+    let origin = if given < TimeDelta::days(1) { now } else { Instant::UNIX_EPOCH };
+    origin + given
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deadline_is_a_moment_on_lambda_and_a_duration_under_watch() {
+        let now: Instant = "2026-01-05T10:00:00Z".parse().unwrap();
+        assert_eq!(deadline(600_000, now), now + TimeDelta::minutes(10));
+        for moment in [now + TimeDelta::seconds(900), now - TimeDelta::seconds(1)] {
+            assert_eq!(deadline(moment.timestamp_millis() as u64, now), moment);
+        }
+    }
+}

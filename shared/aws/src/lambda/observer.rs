@@ -1,0 +1,92 @@
+//! Metrics for whatever ends, and an EventBridge event when a run does.
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use aws_sdk_eventbridge::Client;
+use aws_sdk_eventbridge::types::PutEventsRequestEntry as Entry;
+use serde_json::json;
+use strandline_engine::ports::Observer;
+use strandline_model::Result;
+use strandline_model::report::{RunReport, Status};
+
+use super::metrics::{Metric, Metrics};
+use crate::sdk::{sdk_fault, until_done};
+
+/// EventBridge takes 256 KB, with the entry's other fields.
+const DETAIL_BYTES_MAX: usize = 250_000;
+
+/// What is kept of the reason when the event is too large.
+const REASON_CHARS_MAX: usize = 2000;
+
+pub struct StackObserver {
+    client: Client,
+    stack: String,
+    metrics: Metrics,
+}
+
+impl StackObserver {
+    pub fn new(sdk: &SdkConfig, stack: &str) -> Self {
+        Self { client: Client::new(sdk), stack: stack.to_owned(), metrics: Metrics::new(stack) }
+    }
+
+    fn measure(&self, report: &RunReport) {
+        let elapsed = report.ended_at.map_or(0, |end| (end - report.started_at).num_milliseconds());
+        let values = [
+            (Metric::Rows, report.objects.iter().map(|object| object.counts.read).sum()),
+            (Metric::Bytes, report.objects.iter().map(|object| object.bytes).sum()),
+            (Metric::Duration, elapsed.try_into().unwrap_or(0)),
+            (Metric::ApiCalls, report.api_calls),
+        ];
+        self.metrics.emit(Some(&report.task), &values);
+    }
+
+    fn count_failure(&self, report: &RunReport) {
+        if report.status == Status::Failed || report.differences_remain() {
+            self.metrics.emit(Some(&report.task), &[(Metric::FailedRuns, 1)]);
+            self.metrics.emit(None, &[(Metric::FailedRuns, 1)]);
+        }
+    }
+
+    /// Returns the entries that were not taken.
+    async fn announce(&self, entries: Vec<Entry>) -> Result<Vec<Entry>> {
+        let reply = self.client.put_events().set_entries(Some(entries.clone())).send().await;
+        let reply = reply.map_err(|error| sdk_fault("announce the run's end", &error))?;
+        Ok(if reply.failed_entry_count > 0 { entries } else { Vec::new() })
+    }
+}
+
+#[async_trait]
+impl Observer for StackObserver {
+    async fn run_ended(&self, run: &RunReport) -> Result<()> {
+        // A continuous run's work was measured flush by flush.
+        if run.flushes.is_none() && !matches!(run.status, Status::Ignored | Status::Refused) {
+            self.measure(run);
+        }
+        self.count_failure(run);
+        let entry = Entry::builder().source("strandline").detail_type("Run Ended");
+        let entries = vec![entry.detail(detail(&self.stack, run)).build()];
+        until_done("announce the run's end", entries, |left| self.announce(left)).await
+    }
+
+    async fn flush_ended(&self, flush: &RunReport) -> Result<()> {
+        self.measure(flush);
+        self.count_failure(flush);
+        Ok(())
+    }
+}
+
+/// The run as `--json` prints it, or only its outline where that is too large.
+fn detail(stack: &str, run: &RunReport) -> String {
+    let render = |run: &RunReport, truncated: bool| {
+        let mut detail = json!(run);
+        detail["stack"] = stack.into();
+        detail["truncated"] = truncated.into();
+        detail.to_string()
+    };
+    let whole = render(run, false);
+    if whole.len() <= DETAIL_BYTES_MAX {
+        return whole;
+    }
+    let reason = run.reason.as_ref().map(|reason| reason.chars().take(REASON_CHARS_MAX).collect());
+    render(&RunReport { reason, error: None, warnings: Vec::new(), objects: Vec::new(), ..run.clone() }, true)
+}

@@ -1,0 +1,128 @@
+//! A deployed stack. Its parts are named after it, as `infra/template.yaml` has them.
+
+use std::sync::Arc;
+
+use aws_config::SdkConfig;
+use aws_sdk_sqs::operation::get_queue_url::GetQueueUrlError;
+use chrono::Utc;
+use strandline_engine::Ports;
+use strandline_engine::ports::{Clock, Configs, Connections, Unobserved};
+use strandline_model::{Fault, Result};
+
+use crate::changes::{Changes, Delta};
+use crate::configs::{self, StoredConfigs};
+use crate::schedules::{Drift, Schedules};
+use crate::{DynamoState, S3Stage, SqsQueue, sdk_config, sdk_fault};
+
+/// A bucket cannot be named after every stack, so this tag on the plan queue holds its name.
+const STAGE_TAG: &str = "strandline:stage";
+
+pub struct Stack {
+    pub name: String,
+    pub state: Arc<DynamoState>,
+    pub queue: Arc<SqsQueue>,
+    pub stage: Arc<S3Stage>,
+    pub configs: Arc<StoredConfigs>,
+    sdk: SdkConfig,
+}
+
+impl Stack {
+    /// Finds the stack with the caller's AWS credentials and region.
+    pub async fn open(name: &str) -> Result<Self> {
+        Self::find(&sdk_config().await, name).await
+    }
+
+    pub async fn find(sdk: &SdkConfig, name: &str) -> Result<Self> {
+        let absent = Fault::not_found(
+            format!("there is no Strandline stack `{name}` in {}", region(sdk)?),
+            "check the name, the AWS account and the region, or deploy it with `sam deploy`",
+        );
+        let sqs = aws_sdk_sqs::Client::new(sdk);
+        let doing = format!("find the stack `{name}`");
+        let url = match sqs.get_queue_url().queue_name(format!("{name}-plan")).send().await {
+            Ok(reply) => reply.queue_url.unwrap_or_default(),
+            Err(error) if error.as_service_error().is_some_and(GetQueueUrlError::is_queue_does_not_exist) => {
+                return Err(absent);
+            }
+            Err(error) => return Err(sdk_fault(doing, &error)),
+        };
+        let reply = sqs.list_queue_tags().queue_url(&url).send().await;
+        let tags = reply.map_err(|error| sdk_fault(doing, &error))?.tags.unwrap_or_default();
+        Self::at(sdk, &url, tags.get(STAGE_TAG).ok_or(absent)?)
+    }
+
+    /// Asks AWS nothing. A queue's URL ends in `ACCOUNT/NAME`.
+    pub fn at(sdk: &SdkConfig, plan_queue_url: &str, stage_bucket: &str) -> Result<Self> {
+        let odd =
+            || Fault::invalid(format!("`{plan_queue_url}` is no plan queue"), "give the URL of `STACK-plan`");
+        let url_stem = plan_queue_url.strip_suffix("-plan").ok_or_else(odd)?;
+        let mut segments = url_stem.rsplit('/');
+        let (name, account) = segments.next().zip(segments.next()).ok_or_else(odd)?;
+        // Stacks of one name in two accounts must not pass for each other at a target.
+        let identity = format!("stack {name} ({account}, {})", region(sdk)?);
+        let state = Arc::new(DynamoState::new(sdk, format!("{name}-state"), identity));
+        Ok(Self {
+            name: name.to_owned(),
+            queue: Arc::new(SqsQueue::new(sdk, url_stem)),
+            stage: Arc::new(S3Stage::new(sdk, stage_bucket)),
+            configs: Arc::new(StoredConfigs::new(state.clone())),
+            state,
+            sdk: sdk.clone(),
+        })
+    }
+
+    /// For an engine that acts on the stack from outside. The stack's own functions report what ends.
+    pub fn ports(&self, clock: Arc<dyn Clock>, connections: Arc<dyn Connections>) -> Ports {
+        Ports {
+            state: self.state.clone(),
+            queue: self.queue.clone(),
+            stage: self.stage.clone(),
+            configs: self.configs.clone(),
+            observer: Arc::new(Unobserved),
+            clock,
+            connections,
+        }
+    }
+
+    /// What [`Self::apply`] would change. Refuses a config that the stack could not run.
+    pub async fn diff(&self, text: &str) -> Result<Changes> {
+        Ok(self.compare(text).await?.0)
+    }
+
+    /// Stores the config and makes the schedules match it. After a failure, repeating it does the rest.
+    pub async fn apply(&self, text: &str) -> Result<Changes> {
+        let (changes, drift) = self.compare(text).await?;
+        self.configs.store(text, Utc::now()).await?;
+        Schedules::new(&self.sdk, &self.name).mend(&drift).await?;
+        Ok(changes)
+    }
+
+    async fn compare(&self, text: &str) -> Result<(Changes, Drift)> {
+        let new = configs::parse(text)?;
+        new.check_deployable()?;
+        let applied = self.configs.applied().await?;
+        let old = match &applied {
+            None => Arc::default(),
+            Some(applied) => match self.configs.get(&applied.id).await {
+                Err(fault) if fault.is_transient() => return Err(fault),
+                // Applying is the remedy for a stored config that is gone or cannot be read.
+                stored => stored.unwrap_or_default(),
+            },
+        };
+        let drift = Schedules::new(&self.sdk, &self.name).drift(&new).await?;
+        let changes = Changes {
+            config_changed: applied.is_none_or(|applied| applied.id != configs::content_id(text)),
+            connections: Delta::between(&old.connections, &new.connections),
+            tasks: Delta::between(&old.tasks, &new.tasks),
+            schedules: drift.delta.clone(),
+        };
+        Ok((changes, drift))
+    }
+}
+
+fn region(sdk: &SdkConfig) -> Result<&str> {
+    let region = sdk.region().map(AsRef::as_ref);
+    region.ok_or_else(|| {
+        Fault::invalid("no AWS region is set", "set `AWS_REGION`, or a region in your AWS profile")
+    })
+}
