@@ -1,1 +1,59 @@
-//! Salesforce as a source.
+//! Salesforce as a source, through the REST API and Bulk API 2.0.
+
+mod address;
+mod catalog;
+mod client;
+pub mod decode;
+mod deletes;
+mod describe;
+mod failure;
+mod id;
+mod login;
+mod probe;
+mod quirks;
+mod read;
+mod rights;
+mod run_soql;
+mod soql;
+mod source;
+
+use std::sync::Arc;
+
+use strandline_engine::ports::{Clock, Secrets, Source, State};
+use strandline_model::{Result, endpoint};
+
+use crate::client::Client;
+use crate::login::Login;
+use crate::source::{Handle, Shapes};
+
+/// A connection to one org. It logs in at the first call, and its handles share the session.
+#[derive(Clone)]
+pub struct Salesforce {
+    login: Arc<Login>,
+    root: String,
+    limit_percent: u8,
+    shapes: Shapes,
+}
+
+impl Salesforce {
+    /// `secrets` and `state` serve a refresh token: one stores it when it rotates, the other holds its lock.
+    pub fn new(
+        endpoint: &endpoint::Salesforce,
+        secrets: Arc<dyn Secrets>,
+        state: Arc<dyn State>,
+        clock: Arc<dyn Clock>,
+    ) -> Result<Self> {
+        Ok(Self {
+            root: address::api_root(endpoint.api_version.as_deref())?,
+            login: Arc::new(Login::new(endpoint, secrets, state, clock)?),
+            limit_percent: endpoint.api_limit_percent,
+            shapes: Shapes::default(),
+        })
+    }
+
+    /// A handle that counts its own API calls.
+    pub fn source(&self) -> Arc<dyn Source> {
+        let client = Client::new(self.login.clone(), self.root.clone(), self.limit_percent);
+        Arc::new(Handle { client, shapes: self.shapes.clone() })
+    }
+}

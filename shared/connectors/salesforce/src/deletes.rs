@@ -1,0 +1,60 @@
+//! The delete log (getDeleted).
+
+use chrono::{DateTime, DurationRound, TimeDelta};
+use serde::{Deserialize, Deserializer};
+use strandline_model::query::DeleteLog;
+use strandline_model::{Fault, Instant, Result};
+
+use crate::client::{Client, encoded};
+
+/// Beyond this the call may succeed and still leave deletes out.
+const REACH_DAYS: i64 = 15;
+const MINUTE: TimeDelta = TimeDelta::minutes(1);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Log {
+    deleted_records: Vec<Entry>,
+    earliest_date_available: Option<Stamp>,
+    latest_date_covered: Option<Stamp>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    id: String,
+}
+
+/// Salesforce writes `+0000`, which RFC 3339 does not allow.
+struct Stamp(Instant);
+
+impl<'de> Deserialize<'de> for Stamp {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        let parsed = DateTime::parse_from_str(&String::deserialize(json)?, "%Y-%m-%dT%H:%M:%S%.f%#z");
+        parsed.map(|stamp| Self(stamp.to_utc())).map_err(serde::de::Error::custom)
+    }
+}
+
+pub async fn log(client: &Client, object: &str, from: Instant, until: Instant) -> Result<DeleteLog> {
+    if (until - from).num_days() >= REACH_DAYS {
+        return Ok(DeleteLog::Gap(format!("the delete log reaches back only {REACH_DAYS} days")));
+    }
+    // The call drops seconds, and wants more than a minute between its bounds.
+    let minute = |instant: Instant| instant.duration_trunc(MINUTE).map_err(Fault::bug);
+    let start = minute(from)?;
+    let end = (minute(until)? + MINUTE).max(start + MINUTE * 2);
+    let [start, end] = [start, end].map(|bound| encoded(&bound.to_rfc3339()));
+    let log: Log = match client.get(&format!("sobjects/{object}/deleted/?start={start}&end={end}")).await {
+        Ok(log) => log,
+        Err(failure) => {
+            return Ok(DeleteLog::Gap(format!("the delete log was refused ({})", failure.lasting()?)));
+        }
+    };
+    if let Some(Stamp(earliest)) = log.earliest_date_available.filter(|Stamp(earliest)| *earliest > from) {
+        return Ok(DeleteLog::Gap(format!("the delete log was purged up to {earliest}")));
+    }
+    Ok(DeleteLog::Covered {
+        keys: log.deleted_records.into_iter().map(|entry| vec![entry.id]).collect(),
+        // It lags behind a transaction that is still open.
+        until: log.latest_date_covered.map_or(from, |Stamp(latest)| latest).min(until),
+    })
+}

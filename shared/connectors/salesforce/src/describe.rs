@@ -1,0 +1,191 @@
+//! From an object's describe to its columns, key, cursor and way of telling deletes.
+
+use serde::{Deserialize, Serialize};
+use strandline_model::query::{DeleteTracking, Described};
+use strandline_model::schema::{Column, Kind, Native, System};
+use strandline_model::{Fault, Result};
+
+use crate::catalog;
+use crate::client::Client;
+use crate::quirks::{self, CONTENT_VERSION, CREATED, ID, IS_DELETED, STAMPS};
+
+/// Metadata objects give every row the same Id, and are told apart by this.
+const DURABLE_ID: &str = "DurableId";
+
+/// Flags are optional because their set varies with the API version, and some come as null.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Object {
+    pub name: String,
+    key_prefix: Option<String>,
+    queryable: Option<bool>,
+    replicateable: Option<bool>,
+    fields: Vec<Field>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Field {
+    name: String,
+    #[serde(rename = "type")]
+    type_name: String,
+    calculated: Option<bool>,
+    filterable: Option<bool>,
+    sortable: Option<bool>,
+    deprecated_and_hidden: Option<bool>,
+}
+
+/// What reading needs to know of an object. Slices carry it, so that no worker describes again.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Shape {
+    pub has_recycle_bin: bool,
+    /// Rows can be read in ranges of Id.
+    pub has_id_order: bool,
+    pub key_prefix: Option<String>,
+}
+
+impl Field {
+    /// Sizes are left open, because Salesforce does not hold values to the ones it declares.
+    fn kind(&self) -> Option<Kind> {
+        Some(match self.type_name.as_str() {
+            "boolean" => Kind::Bool,
+            "int" | "long" => Kind::Int64,
+            "double" | "currency" | "percent" => Kind::DECIMAL,
+            "date" => Kind::Date,
+            "datetime" => Kind::TimestampTz { digits: 3 },
+            "time" => Kind::Time { digits: 3 },
+            "base64" => Kind::Bytes,
+            "id"
+            | "reference"
+            | "string"
+            | "textarea"
+            | "email"
+            | "phone"
+            | "url"
+            | "picklist"
+            | "combobox"
+            | "multipicklist"
+            | "encryptedstring"
+            | "anyType"
+            | "complexvalue"
+            | "json"
+            | "masterrecord"
+            | "datacategorygroupreference"
+            | "byte" => Kind::TEXT,
+            _ => return None,
+        })
+    }
+
+    /// The parts of a compound field are fields of their own.
+    fn is_copied(&self, blobs: bool) -> bool {
+        match self.type_name.as_str() {
+            _ if self.deprecated_and_hidden == Some(true) => false,
+            "address" | "location" => false,
+            "base64" => blobs,
+            _ => true,
+        }
+    }
+
+    fn column(&self) -> Column {
+        Column {
+            name: self.name.clone(),
+            kind: self.kind().unwrap_or(Kind::TEXT),
+            native: Some(Native { system: System::Salesforce, name: self.type_name.clone() }),
+            nullable: self.name != ID,
+        }
+    }
+
+    fn has_ranges(&self) -> bool {
+        self.filterable != Some(false) && self.sortable != Some(false)
+    }
+}
+
+impl Object {
+    pub async fn fetch(client: &Client, name: &str) -> Result<Self> {
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            return Err(catalog::missing(client, name).await);
+        }
+        match client.get::<Self>(&format!("sobjects/{name}/describe")).await {
+            Ok(object) if object.queryable == Some(false) => Err(Fault::permanent(
+                format!("Salesforce does not allow queries on `{}`", object.name),
+                "take it out of `objects`",
+            )),
+            Err(failure) if failure.is_missing() => Err(catalog::missing(client, name).await),
+            outcome => Ok(outcome?),
+        }
+    }
+
+    pub fn has_field(&self, name: &str) -> bool {
+        self.field(name).is_some()
+    }
+
+    pub fn shape(&self) -> Shape {
+        Shape {
+            has_recycle_bin: self.field(IS_DELETED).is_some_and(|field| field.filterable != Some(false)),
+            has_id_order: self.key() == Some(ID) && self.has_ranges(ID),
+            key_prefix: self.key_prefix.clone(),
+        }
+    }
+
+    pub fn described(&self, origin: &str, blobs: bool) -> Described {
+        let fields = || self.fields.iter().filter(|field| field.is_copied(blobs));
+        let unknown = |field: &Field| {
+            format!("`{}` has the unknown type `{}` and is copied as text", field.name, field.type_name)
+        };
+        let cursor = self.cursor();
+        Described {
+            name: self.name.clone(),
+            bare_name: self.name.clone(),
+            location: format!("{origin}/{}", self.name),
+            columns: fields().map(Field::column).collect(),
+            unique_keys: self.key().map(|key| vec![key.to_owned()]).into_iter().collect(),
+            estimated_rows: None,
+            cursor: cursor.ok().map(str::to_owned),
+            created: self.has_ranges(CREATED).then(|| CREATED.to_owned()),
+            no_cursor_because: cursor.err().map(str::to_owned),
+            formulas: fields()
+                .filter(|field| field.calculated == Some(true))
+                .map(|field| field.name.clone())
+                .collect(),
+            starts_at_first_run: self.name == CONTENT_VERSION,
+            deletes: self.delete_tracking(),
+            warnings: fields().filter(|field| field.kind().is_none()).map(unknown).collect(),
+        }
+    }
+
+    fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+
+    fn has_ranges(&self, field: &str) -> bool {
+        !quirks::refuses_ranges(&self.name) && self.field(field).is_some_and(Field::has_ranges)
+    }
+
+    fn is_replicateable(&self) -> bool {
+        self.replicateable == Some(true)
+    }
+
+    fn key(&self) -> Option<&'static str> {
+        if quirks::refuses_ranges(&self.name) {
+            return None;
+        }
+        [DURABLE_ID, ID].into_iter().find(|name| self.has_field(name))
+    }
+
+    /// The error is why there is none.
+    fn cursor(&self) -> Result<&'static str, &'static str> {
+        if !(self.is_replicateable() || self.name == CONTENT_VERSION || quirks::is_knowledge(&self.name)) {
+            return Err("Salesforce marks it as not replicateable");
+        }
+        STAMPS.into_iter().find(|stamp| self.has_ranges(stamp)).ok_or("it has no stamp to filter on")
+    }
+
+    fn delete_tracking(&self) -> DeleteTracking {
+        if self.is_replicateable() && self.has_field(IS_DELETED) && !quirks::has_unlogged_deletes(&self.name)
+        {
+            DeleteTracking::Logged
+        } else {
+            DeleteTracking::Partial
+        }
+    }
+}

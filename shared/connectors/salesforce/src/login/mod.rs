@@ -1,0 +1,162 @@
+//! One OAuth session, shared by every handle on a connection.
+
+mod jwt;
+mod lock;
+mod refresh;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use strandline_engine::ports::{Clock, Secrets, State};
+use strandline_model::endpoint::{self, Grant, Secret};
+use strandline_model::{Fault, Result};
+use tokio::sync::Mutex;
+
+use crate::address::Origin;
+use crate::failure::{IF_IT_LASTS, lost, may_pass};
+
+/// Well inside the lease of the lock on a rotating token.
+const TOKEN_TIMEOUT: Duration = Duration::from_secs(25);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// Salesforce gives up on a query after about two minutes, and says so.
+const SILENCE_MAX: Duration = Duration::from_secs(180);
+
+pub struct Session {
+    pub instance: Origin,
+    pub token: Secret,
+}
+
+pub struct Login {
+    pub http: reqwest::Client,
+    pub origin: Origin,
+    endpoint: endpoint::Salesforce,
+    secrets: Arc<dyn Secrets>,
+    state: Arc<dyn State>,
+    clock: Arc<dyn Clock>,
+    session: Mutex<Option<Arc<Session>>>,
+    unstored: Mutex<Option<refresh::Unstored>>,
+}
+
+/// The reply to a token request, granted or not.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TokenReply {
+    access_token: String,
+    instance_url: String,
+    refresh_token: Option<String>,
+    error: String,
+    error_description: String,
+}
+
+impl Login {
+    pub fn new(
+        endpoint: &endpoint::Salesforce,
+        secrets: Arc<dyn Secrets>,
+        state: Arc<dyn State>,
+        clock: Arc<dyn Clock>,
+    ) -> Result<Self> {
+        let origin = Origin::for_login(&endpoint.url, endpoint.sandbox)?;
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("strandline/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(SILENCE_MAX);
+        // A proxy would see the secrets that plain http carries.
+        let http =
+            if origin.is_loopback { builder.no_proxy() } else { builder }.build().map_err(|error| {
+                Fault::permanent(
+                    format!("https cannot be set up ({error})"),
+                    "install the system's CA certificates",
+                )
+            })?;
+        let (session, unstored) = Default::default();
+        Ok(Self { http, origin, endpoint: endpoint.clone(), secrets, state, clock, session, unstored })
+    }
+
+    /// The current session, or a new one if there is none or it is the `dead` one.
+    pub async fn session(self: &Arc<Self>, dead: Option<&Arc<Session>>) -> Result<Arc<Session>> {
+        let mut current = self.session.lock().await;
+        if let Some(live) = current.as_ref().filter(|live| !dead.is_some_and(|dead| Arc::ptr_eq(live, dead)))
+        {
+            return Ok(live.clone());
+        }
+        let reply = self.grant().await?;
+        let instance = Origin::parse(&reply.instance_url).map_err(|reason| {
+            Fault::permanent(
+                format!("the `instance_url` in the log-in reply {reason}"),
+                "check that `url` names the org",
+            )
+        })?;
+        Ok(current.insert(Arc::new(Session { instance, token: Secret::new(reply.access_token) })).clone())
+    }
+
+    async fn grant(self: &Arc<Self>) -> Result<TokenReply> {
+        match &self.endpoint.grant {
+            Grant::ClientCredentials { client_secret } => {
+                self.request_as_client(&[("grant_type", "client_credentials")], Some(client_secret)).await
+            }
+            Grant::Jwt { username, private_key } => {
+                let claims = jwt::Claims {
+                    iss: self.endpoint.client_id.expose(),
+                    sub: username,
+                    aud: self.origin.audience(self.endpoint.sandbox),
+                    exp: self.clock.now().timestamp() + jwt::LIFE_SECONDS,
+                };
+                self.request(&[("grant_type", jwt::GRANT_TYPE), ("assertion", &claims.sign(private_key)?)])
+                    .await
+            }
+            Grant::RefreshToken { client_secret, token } => {
+                // A caller may be dropped at any point, and a rotation that stops halfway loses the grant.
+                let (login, secret, token) = (self.clone(), client_secret.clone(), token.clone());
+                tokio::spawn(async move { login.refresh(&token, secret.as_ref()).await })
+                    .await
+                    .map_err(Fault::bug)?
+            }
+        }
+    }
+
+    async fn request_as_client(&self, grant: &[(&str, &str)], secret: Option<&Secret>) -> Result<TokenReply> {
+        let mut form = grant.to_vec();
+        form.push(("client_id", self.endpoint.client_id.expose()));
+        form.extend(secret.map(|secret| ("client_secret", secret.expose())));
+        self.request(&form).await
+    }
+
+    async fn request(&self, form: &[(&str, &str)]) -> Result<TokenReply> {
+        let request = self.http.post(self.origin.join("/services/oauth2/token")?).form(form);
+        let response = request.timeout(TOKEN_TIMEOUT).send().await.map_err(lost)?;
+        let status = response.status();
+        let reply: TokenReply =
+            serde_json::from_slice(&response.bytes().await.map_err(lost)?).unwrap_or_default();
+        if status.is_success() && !reply.access_token.is_empty() {
+            return Ok(reply);
+        }
+        Err(self.refusal(status.as_u16(), &reply))
+    }
+
+    fn refusal(&self, status: u16, reply: &TokenReply) -> Fault {
+        let TokenReply { error, error_description: description, .. } = reply;
+        let reason =
+            if error.is_empty() { format!("HTTP {status}") } else { format!("{error}: {description}") };
+        let cause = format!("the log-in at {} was refused ({reason})", self.origin.as_str());
+        if may_pass(status) || description.contains("retry your request") {
+            return Fault::transient(cause, IF_IT_LASTS);
+        }
+        let remedy = match self.endpoint.grant {
+            _ if error.is_empty() || description.contains("not supported on this domain") => {
+                "set `url` to the org's My Domain address, such as https://acme.my.salesforce.com"
+            }
+            Grant::ClientCredentials { .. } => {
+                "check `client_id` and `client_secret`, and that the client app allows client credentials with a run-as user"
+            }
+            Grant::Jwt { .. } => {
+                "check `client_id`, `username` and `sandbox`, that the client app has the key's certificate, and that the user is pre-authorized"
+            }
+            Grant::RefreshToken { .. } => {
+                "check `client_id` and `client_secret`, or authorize the client app again and store its new refresh token"
+            }
+        };
+        Fault::permanent(cause, remedy)
+    }
+}

@@ -1,0 +1,55 @@
+//! Where a cursor stands, by the org's clock.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use strandline_engine::ports::Tz;
+use strandline_model::cursor::{Cursor, CursorKind};
+use strandline_model::data::text;
+use strandline_model::query::Probe;
+use strandline_model::schema::Column;
+use strandline_model::{Fault, Result};
+
+use crate::client::{Client, parse};
+use crate::failure::damaged;
+use crate::quirks::STAMPS;
+use crate::soql;
+
+#[derive(Deserialize)]
+struct Greatest {
+    records: Vec<Map<String, Value>>,
+}
+
+pub async fn probe(client: &Client, object: &str, cursor: Option<&Column>, zone: Tz) -> Result<Probe> {
+    let now = client.date().ok_or_else(|| {
+        Fault::permanent(
+            "Salesforce's reply has no Date header to tell the time by",
+            "check that no proxy removes it",
+        )
+    })?;
+    let mut probe = Probe { kind: CursorKind::Instant, zone, now, high: None, open: Vec::new() };
+    if let Some(column) = cursor {
+        probe.kind = CursorKind::of(&column.kind).ok_or_else(|| {
+            Fault::invalid(
+                format!("`{}` is a {} field, which cannot be a cursor", column.name, column.type_name()),
+                "set `cursor` to a datetime, date or int field",
+            )
+        })?;
+        probe.high = high(client, object, column, Cursor::at(now, probe.kind, zone)).await?;
+    }
+    Ok(probe)
+}
+
+/// Salesforce's own stamps follow its clock. Any other field may lag behind it, so the rows are asked.
+async fn high(client: &Client, object: &str, column: &Column, now: Option<Cursor>) -> Result<Option<Cursor>> {
+    let name = &column.name;
+    if STAMPS.contains(&name.as_str()) {
+        return Ok(now);
+    }
+    let not_after_now = now.map(|now| format!("{name} <= {}", soql::bound_literal(now)));
+    let conditions: Vec<_> = [format!("{name} != null")].into_iter().chain(not_after_now).collect();
+    let soql = soql::select(name, object, &conditions, &format!("ORDER BY {name} DESC LIMIT 1"));
+    let greatest: Greatest = parse(&client.query_all(&soql).await?)?;
+    let Some(value) = greatest.records.first().and_then(|row| row.get(name)) else { return Ok(None) };
+    let spelling = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    Ok(Cursor::from_value(text::parse(&column.kind, &spelling, &mut Vec::new()).map_err(damaged)?))
+}

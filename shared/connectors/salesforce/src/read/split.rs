@@ -1,0 +1,70 @@
+//! Choosing the API. An object is one slice: more would cost calls, and Bulk splits its work by itself.
+
+use serde::Deserialize;
+use strandline_model::Result;
+use strandline_model::config::Api;
+use strandline_model::query::{Purpose, Query, Split};
+use strandline_model::schema::{Column, System};
+
+use super::rest::Scan;
+use super::{Bookmark, Place, bulk, conditions};
+use crate::client::{Client, parse};
+use crate::describe::Shape;
+use crate::{quirks, soql};
+
+/// From about here a job's calls are fewer than REST's pages.
+const BULK_ROWS_MIN: u64 = 20_000;
+const REST_PAGE_ROWS: u64 = 2_000;
+/// Creating a job, and a few looks at it.
+const JOB_CALLS: u64 = 4;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Count {
+    total_size: u64,
+}
+
+enum Size {
+    Rows(u64),
+    TooManyToCount,
+    Unknown,
+}
+
+pub async fn plan(client: &Client, query: &Query, shape: Shape) -> Result<Split> {
+    let size = size(client, query, &shape).await?;
+    let is_large = matches!(size, Size::Rows(BULK_ROWS_MIN..) | Size::TooManyToCount);
+    let by_bulk = suits_bulk(query) && (query.api == Api::Bulk || query.api == Api::Auto && is_large);
+    let estimated_rows = if let Size::Rows(rows) = size { Some(rows) } else { None };
+    let blobs = query.columns.iter().filter(|column| has_type(column, &["base64"])).count() as u64;
+    let calls = |rows: u64| match by_bulk {
+        true => JOB_CALLS + rows.div_ceil(bulk::FIRST_PAGE_ROWS),
+        false => rows.div_ceil(REST_PAGE_ROWS).max(1) + rows * blobs,
+    };
+    let place = if by_bulk { Place::NewJob } else { Place::Rest(Scan::default()) };
+    let slices = vec![Bookmark { shape, place }.slice()?];
+    Ok(Split { slices, estimated_rows, estimated_api_calls: estimated_rows.map(calls) })
+}
+
+fn suits_bulk(query: &Query) -> bool {
+    matches!(query.purpose, Purpose::FirstLoad | Purpose::Refresh | Purpose::Backfill)
+        && query.key_is_unique
+        && !quirks::is_knowledge(&query.object)
+        && !query.columns.iter().any(|column| has_type(column, &["base64", "complexvalue", "json"]))
+}
+
+fn has_type(column: &Column, types: &[&str]) -> bool {
+    column.native_in(System::Salesforce).is_some_and(|name| types.contains(&name))
+}
+
+async fn size(client: &Client, query: &Query, shape: &Shape) -> Result<Size> {
+    let Some(conditions) = conditions(query, shape) else { return Ok(Size::Rows(0)) };
+    if query.purpose == Purpose::Increment || quirks::is_knowledge(&query.object) {
+        return Ok(Size::Unknown);
+    }
+    match client.query_all(&soql::select("COUNT()", &query.object, &conditions, "")).await {
+        Ok(body) => Ok(Size::Rows(parse::<Count>(&body)?.total_size)),
+        Err(failure) if failure.is_timeout() => Ok(Size::TooManyToCount),
+        // Some objects cannot be counted. If it is the filter that is wrong, reading will say so.
+        Err(failure) => failure.lasting().map(|_| Size::Unknown),
+    }
+}
