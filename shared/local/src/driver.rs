@@ -3,6 +3,7 @@
 mod handlers;
 mod pump;
 mod recovery;
+mod schedules;
 
 use std::sync::Arc;
 use std::time::Duration;

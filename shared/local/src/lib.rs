@@ -19,6 +19,7 @@ pub use home::Home;
 pub use locks::SchedulesLock;
 pub use queue::{Inbox, LocalQueue};
 pub use stage::FolderStage;
+pub use state::SqliteState;
 use strandline_model::Fault;
 
 const CHECK_THE_DISK: &str = "check that the disk has room and that you may write to the folder";

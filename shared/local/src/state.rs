@@ -30,7 +30,7 @@ const LIST: &str = "SELECT part, sort, version, body, expires_micros FROM items
 
 /// Calls run on the caller's thread: each is shorter than a hand-over to another, and a handler that is
 /// dropped leaves no write in flight.
-pub(crate) struct SqliteState {
+pub struct SqliteState {
     connection: Mutex<Connection>,
     path: PathBuf,
     identity: String,
@@ -38,7 +38,7 @@ pub(crate) struct SqliteState {
 
 impl SqliteState {
     /// `identity` names a new store. One that exists keeps the name that it was given.
-    pub(crate) fn open(path: &Path, identity: &str) -> Result<Self> {
+    pub fn open(path: &Path, identity: &str) -> Result<Self> {
         let failed = |error| fault(path, &error);
         let mut connection = Connection::open(path).map_err(failed)?;
         let format = prepare(&mut connection, identity).map_err(failed)?;
@@ -52,7 +52,7 @@ impl SqliteState {
         Ok(Self { connection: Mutex::new(connection), path: path.to_owned(), identity })
     }
 
-    pub(crate) fn purge_expired(&self, now: Instant) -> Result<()> {
+    pub fn purge_expired(&self, now: Instant) -> Result<()> {
         let purge = "DELETE FROM items WHERE expires_micros < ?1";
         self.with(|connection| connection.execute(purge, [now.timestamp_micros()]).map(drop))
     }

@@ -20,14 +20,8 @@ pub(super) enum Way {
 }
 
 impl Driver {
-    /// Ends the runs that have lost their process, and resumes the paused ones in the background.
-    pub async fn recover(&self) -> Result<()> {
-        for task in self.config.current.config.tasks.keys() {
-            self.clear_way(task, OnPause::Wait).await?;
-        }
-        Ok(())
-    }
-
+    /// Ends the task's runs that have lost their process, and resumes a paused one: in the background for
+    /// `OnPause::Wait`, else to its end.
     pub(super) async fn clear_way(&self, task: &str, on_pause: OnPause) -> Result<Way> {
         self.remove_leftovers().await?;
         let mut resumed = Vec::new();

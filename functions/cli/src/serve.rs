@@ -1,0 +1,124 @@
+//! `strandline serve`: the API, the history page and the schedules in one process.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use axum::Router;
+use strandline_engine::Engine;
+use strandline_http::{Access, Runner, page, router};
+use strandline_local::Driver;
+use strandline_model::report::RunReport;
+use strandline_model::request::Request;
+use strandline_model::{Fault, Result};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::oneshot;
+
+/// How long replies that are under way get, once the server is told to stop.
+const LAST_REPLIES: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args, Debug)]
+pub struct ServeArgs {
+    /// Address and port; any but loopback needs a token, and port 0 picks a free one
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8700", value_parser = parse_address)]
+    listen: SocketAddr,
+    /// The bearer token that callers must send; the variable keeps it out of the process list
+    #[arg(long, env = "STRANDLINE_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+}
+
+pub enum Served {
+    Local(Driver),
+    /// Its schedules are EventBridge's to fire, and its runs are Lambda's to drive.
+    Stack(Engine),
+}
+
+pub async fn serve(served: Served, args: &ServeArgs) -> Result<()> {
+    let access = Access::new(args.listen.ip(), args.token.as_deref())?;
+    let mut stops = Stops::new().map_err(Fault::bug)?;
+    let driver = match served {
+        Served::Local(driver) => driver,
+        Served::Stack(engine) => {
+            engine.ports.configs.current().await?;
+            return answer(args.listen, access.protect(router(engine), page()), stops.next()).await;
+        }
+    };
+    let schedules = driver.hold_schedules().await?;
+    let stopped = async {
+        tokio::select! {
+            () = driver.fire_schedules() => {}
+            () = stops.next() => {}
+        }
+        drop(schedules);
+        driver.interrupt();
+    };
+    answer(args.listen, access.protect(router(Local(driver.clone())), page()), stopped).await?;
+    if !driver.driving().is_empty() {
+        eprintln!("Stopping the active runs. Press Ctrl-C again to leave that to the next run.");
+    }
+    tokio::select! {
+        () = driver.drained() => {}
+        () = stops.next() => {}
+    }
+    Ok(())
+}
+
+/// Serves until `stopped` is over. That is first polled once the address is ours, so a taken port fires nothing.
+async fn answer(address: SocketAddr, app: Router, stopped: impl Future<Output = ()>) -> Result<()> {
+    let unusable = |error| {
+        Fault::permanent(format!("cannot listen on {address} ({error})"), "choose another with --listen")
+    };
+    let listener = TcpListener::bind(address).await.map_err(unusable)?;
+    eprintln!("Listening on http://{}", listener.local_addr().map_err(unusable)?);
+    let (running, closed) = oneshot::channel::<()>();
+    let server =
+        axum::serve(listener, app).with_graceful_shutdown(async { closed.await.unwrap_or_default() });
+    let server = tokio::spawn(server.into_future());
+    stopped.await;
+    drop(running);
+    tokio::time::timeout(LAST_REPLIES, server).await.ok();
+    Ok(())
+}
+
+fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.replacen("localhost:", "127.0.0.1:", 1)
+        .parse()
+        .map_err(|_| "write an address and a port, such as 127.0.0.1:8700")
+}
+
+/// Ctrl-C, and a service manager's request to stop.
+struct Stops([Signal; 2]);
+
+impl Stops {
+    fn new() -> std::io::Result<Self> {
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+struct Local(Driver);
+
+#[async_trait]
+impl Runner for Local {
+    fn engine(&self) -> &Engine {
+        self.0.engine()
+    }
+
+    async fn start(&self, request: &Request) -> Result<RunReport> {
+        // A caller that hangs up drops its handler, which must not leave a run half started.
+        let (driver, request) = (self.0.clone(), request.clone());
+        tokio::spawn(async move { driver.start(&request).await }).await.map_err(Fault::bug)?
+    }
+
+    async fn cancel(&self, run_id: &str) -> Result<RunReport> {
+        self.0.cancel(run_id).await
+    }
+}

@@ -1,0 +1,33 @@
+// Calls the API by relative URLs, so the page works under any prefix.
+
+const TOKEN = "strandline-token";
+
+export class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const taskPath = (task) => `tasks/${encodeURIComponent(task)}`;
+export const runPath = (id) => `runs/${encodeURIComponent(id)}`;
+
+export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+export const setToken = (token) => sessionStorage.setItem(TOKEN, token);
+
+/** The reply's JSON. A body makes it a POST. A 409 is an answer like any other: it holds the ignored run. */
+export async function call(path, body) {
+  const headers = hasToken() ? { authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` } : {};
+  const request = body
+    ? { method: "POST", headers: { ...headers, "content-type": "application/json" }, body: JSON.stringify(body) }
+    : { headers, signal: AbortSignal.timeout(30_000) };
+  const response = await fetch(path, request);
+  const reply = JSON.parse(await response.text(), keepDigits);
+  if (!response.ok && response.status !== 409) throw new Refusal(response.status, reply.error.message);
+  return reply;
+}
+
+/** An integer watermark can have more digits than a JavaScript number holds. */
+function keepDigits(key, value, context) {
+  return key === "watermark" && typeof value === "number" ? (context?.source ?? String(value)) : value;
+}

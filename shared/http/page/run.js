@@ -1,0 +1,61 @@
+// One run: each object with its chunks, counts, errors, warnings and findings.
+
+import { taskPath } from "./api.js";
+import { chunks } from "./charts.js";
+import { h } from "./dom.js";
+import { bytes, capital, count, day, duration, elapsed, plural, relative, sum, utc } from "./format.js";
+import { cancelButton, errorNote, isLive, kindName, note, runName, section, statusBadge, tile, triggerName } from "./parts.js";
+
+const LOADED = ["read", "inserted", "updated", "unchanged", "deleted", "rejected"];
+const FOUND = ["compared", "missing", "extra", "different", "repaired", "pending"];
+const ALARMING = new Set(["rejected", "missing", "extra", "different"]);
+
+export function runView(run) {
+  const { objects } = run;
+  const changed = sum(objects, "inserted") + sum(objects, "updated") + sum(objects, "deleted");
+  const [label, key] = objects.some((object) => "compared" in object) ? ["Rows compared", "compared"] : ["Rows read", "read"];
+  // With many objects, the ones that failed must not be found by scrolling.
+  const ordered = objects.toSorted((one, other) => Boolean(other.error) - Boolean(one.error));
+  return [
+    h("header", null,
+      h("div", null,
+        h("div.title", null, h("h1", null, h("a", { href: `#/${taskPath(run.task)}` }, run.task), h("span.muted", null, " / "), runName(run)), statusBadge(run)),
+        h("p.muted", null, h("code", null, run.run_id), ` · ${triggerName(run)}`)),
+      isLive(run) && cancelButton(run)),
+    h("dl.tiles", null,
+      tile("Started", relative(run.started_at), utc(run.started_at)),
+      tile(isLive(run) ? "Running for" : "Took", duration(elapsed(run)), run.flushes != null && `flushes: ${count(run.flushes)}`),
+      tile(label, count(sum(objects, key)), `${count(changed)} changed in the target`),
+      tile("Staged", bytes(sum(objects, "bytes")), run.api_calls > 0 && plural(run.api_calls, "API call"))),
+    h("div.notes", null,
+      run.error ? errorNote(run.error) : run.reason && note("plain", capital(run.status), h("p", null, run.reason)),
+      list("warn", "Warnings", run.warnings)),
+    objects.length > 0 && section("Objects", null, ordered.map(objectCard)),
+  ];
+}
+
+function objectCard(object) {
+  const figure = (key) => h(object[key] > 0 ? (ALARMING.has(key) ? "div.alarming" : "div") : "div.muted", null,
+    h("dt", null, capital(key)), h("dd", null, count(object[key])));
+  const text = (label, value) => h("div.text", null, h("dt", null, label), h("dd", null, h("code", null, value)));
+  const keys = ["missing", "extra", "different"].map((kind) => list("warn", `Some ${kind} keys`, object[`${kind}_keys`]));
+  return h("article.card.padded", { "data-key": object.object },
+    h("div.heading", null,
+      h("div.title", null, h("h3", null, object.object), object.target_table && h("span.muted", null, `→ ${object.target_table}`), statusBadge(object)),
+      object.started_at && h("span.muted", null, duration(elapsed(object)))),
+    h("p.muted", null, [object.kind && kindName(object.kind), object.reason].filter(Boolean).join(": ") || (isLive(object) && "Waiting to be planned")),
+    object.chunks.total > 0 && chunks(object.chunks),
+    object.kind && h("dl.figures", null,
+      ("compared" in object ? FOUND : LOADED).map(figure),
+      object.watermark != null && text("Watermark", String(object.watermark)),
+      object.earliest && text("Earliest date", day(object.earliest))),
+    object.error && errorNote(object.error),
+    list("warn", "Warnings", object.warnings),
+    list("busy", "Schema changes", object.schema_changes),
+    keys,
+    list("warn", "Columns that differ", object.different_columns));
+}
+
+function list(tone, title, items) {
+  return items?.length > 0 && note(tone, title, h("ul", null, items.map((item) => h("li", null, item))));
+}

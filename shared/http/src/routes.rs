@@ -1,0 +1,125 @@
+//! The routes, which `openapi.yaml` describes.
+
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::header::{CACHE_CONTROL, LINK, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{Method, StatusCode, Uri};
+use axum::middleware::map_response;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get, post};
+use axum::{Json, Router};
+use serde_json::Value;
+use strandline_model::Fault;
+use strandline_model::report::{RunReport, Status, TaskStatus};
+
+use crate::Runner;
+use crate::bodies::{Body, NewBackfill, NewRun, NewVerification};
+use crate::input::{BODY_BYTES_MAX, Name, Paging, Posted};
+use crate::problem::Problem;
+
+type Shared = Arc<dyn Runner>;
+type Reply<T> = Result<T, Problem>;
+
+fn routes() -> [(&'static str, MethodRouter<Shared>); 8] {
+    [
+        ("/tasks", get(tasks)),
+        ("/tasks/{task}", get(task)),
+        ("/tasks/{task}/runs", get(history).post(start::<NewRun>)),
+        ("/tasks/{task}/backfills", post(start::<NewBackfill>)),
+        ("/tasks/{task}/verifications", post(start::<NewVerification>)),
+        ("/runs/{id}", get(run)),
+        ("/runs/{id}/cancel", post(cancel)),
+        ("/openapi.json", get(document)),
+    ]
+}
+
+pub(crate) fn router(runner: Shared) -> Router {
+    let headers = [(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    routes()
+        .into_iter()
+        .fold(Router::new(), |router, (path, methods)| router.route(path, methods))
+        .fallback(no_route)
+        .method_not_allowed_fallback(wrong_method)
+        .layer(DefaultBodyLimit::max(BODY_BYTES_MAX))
+        .layer(map_response(move |response: Response| std::future::ready((headers.clone(), response))))
+        .with_state(runner)
+}
+
+async fn tasks(State(runner): State<Shared>) -> Reply<Json<Vec<TaskStatus>>> {
+    let engine = runner.engine();
+    let config = engine.ports.configs.current().await?.config;
+    Ok(Json(futures::future::try_join_all(config.tasks.keys().map(|task| engine.status(task))).await?))
+}
+
+async fn task(State(runner): State<Shared>, Name(task): Name) -> Reply<Json<TaskStatus>> {
+    Ok(Json(runner.engine().status(&task).await?))
+}
+
+async fn history(
+    State(runner): State<Shared>,
+    Name(task): Name,
+    Paging { before, limit }: Paging,
+) -> Reply<Response> {
+    let mut runs = runner.engine().history(&task, before.as_deref(), limit + 1).await?;
+    let has_more = runs.len() > limit;
+    runs.truncate(limit);
+    let link =
+        |last: &RunReport| [(LINK, format!("<runs?before={}&limit={limit}>; rel=\"next\"", last.run_id))];
+    Ok((runs.last().filter(|_| has_more).map(link), Json(runs)).into_response())
+}
+
+async fn start<T: Body>(
+    State(runner): State<Shared>,
+    Name(task): Name,
+    posted: Posted<T>,
+) -> Reply<Response> {
+    let config = runner.engine().ports.configs.current().await?.config;
+    let mut request = posted.body.into_request(&task, config.task(&task)?)?;
+    // Schedules have keys too, and a caller's must not stand in for one of those.
+    request.idempotency_key = posted.idempotency_key.map(|key| format!("api:{key}"));
+    let run = runner.start(&request).await?;
+    let status = match run.status {
+        Status::Ignored | Status::Refused => StatusCode::CONFLICT,
+        _ => StatusCode::ACCEPTED,
+    };
+    Ok((status, Json(run)).into_response())
+}
+
+async fn run(State(runner): State<Shared>, Name(id): Name) -> Reply<Json<RunReport>> {
+    Ok(Json(runner.engine().report(&id).await?))
+}
+
+async fn cancel(State(runner): State<Shared>, Name(id): Name) -> Reply<Response> {
+    let run = runner.cancel(&id).await?;
+    let status = if run.status.has_ended() { StatusCode::OK } else { StatusCode::ACCEPTED };
+    Ok((status, Json(run)).into_response())
+}
+
+async fn document() -> Reply<Json<Value>> {
+    let mut document: Value = serde_saphyr::from_str(include_str!("../openapi.yaml")).map_err(Fault::bug)?;
+    document["info"]["version"] = env!("CARGO_PKG_VERSION").into();
+    Ok(Json(document))
+}
+
+async fn no_route(uri: Uri) -> Problem {
+    Fault::not_found(format!("there is no route {}", uri.path()), "see GET /openapi.json for the routes")
+        .into()
+}
+
+pub(crate) async fn wrong_method(method: Method, uri: Uri) -> Problem {
+    let cause = format!("{} does not take {method}", uri.path());
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, cause, "use a method from the Allow header")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn document_lists_exactly_the_router_s_paths() {
+        let Json(document) = document().await.ok().unwrap();
+        let documented: Vec<_> = document["paths"].as_object().unwrap().keys().collect();
+        assert_eq!(documented, routes().map(|(path, _)| path));
+    }
+}
