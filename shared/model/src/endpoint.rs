@@ -3,6 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 /// Text that must not be printed or stored.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Secret(String);
@@ -73,14 +76,16 @@ pub enum Place {
     S3 { bucket: String, prefix: String },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum FileFormat {
     Csv,
     Parquet,
     Jsonl,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Compression {
     None,
     Gzip,

@@ -1,1 +1,99 @@
-//! Chooses the connector for a connection.
+//! Opens a config's connections: reads their references, chooses their connectors, and shares their pools.
+
+mod connector;
+mod secrets;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chrono::TimeDelta;
+use strandline_engine::ports::{Clock, Connections, Secrets, Source, State, Target};
+use strandline_model::config::Config;
+use strandline_model::endpoint::{Endpoint, Reference, Secret};
+use strandline_model::{Fault, Instant, Result};
+use tokio::sync::Mutex;
+
+use crate::connector::Connector;
+pub use crate::secrets::MachineSecrets;
+
+/// How long a value from Secrets Manager is used before it is read again, to follow a rotation.
+const SECRET_LIFE: TimeDelta = TimeDelta::seconds(30);
+/// A connector that is unused for this long is dropped, such as one with a password from before a rotation.
+const IDLE_LIFE: TimeDelta = TimeDelta::hours(1);
+
+pub struct Registry {
+    secrets: Arc<dyn Secrets>,
+    state: Arc<dyn State>,
+    clock: Arc<dyn Clock>,
+    /// Each with the time at which it was read.
+    values: Mutex<HashMap<Reference, (Instant, Secret)>>,
+    /// Each with the time at which it was last used.
+    connectors: Mutex<HashMap<Endpoint, (Instant, Arc<Connector>)>>,
+}
+
+impl Registry {
+    /// Reads references from this machine's environment and files, and from Secrets Manager.
+    pub fn new(state: Arc<dyn State>, clock: Arc<dyn Clock>) -> Self {
+        Self::with_secrets(Arc::new(MachineSecrets::default()), state, clock)
+    }
+
+    pub fn with_secrets(secrets: Arc<dyn Secrets>, state: Arc<dyn State>, clock: Arc<dyn Clock>) -> Self {
+        Self { secrets, state, clock, values: Mutex::default(), connectors: Mutex::default() }
+    }
+
+    async fn connector(&self, config: &Config, name: &str) -> Result<Arc<Connector>> {
+        let connection = config.connection(name)?;
+        let opened = async {
+            let mut values = HashMap::new();
+            for reference in connection.references().collect::<Vec<_>>() {
+                values.insert(reference.clone(), self.value(reference).await?);
+            }
+            self.open(connection.resolve(&values)?).await
+        };
+        opened.await.map_err(|fault| fault.within(format!("connection `{name}`")))
+    }
+
+    async fn value(&self, reference: &Reference) -> Result<Secret> {
+        if !matches!(reference, Reference::Secret { .. }) {
+            return self.secrets.read(reference).await;
+        }
+        let (mut values, now) = (self.values.lock().await, self.clock.now());
+        values.retain(|_, (read_at, _)| now - *read_at < SECRET_LIFE);
+        if let Some((_, value)) = values.get(reference) {
+            return Ok(value.clone());
+        }
+        let value = self.secrets.read(reference).await?;
+        values.insert(reference.clone(), (now, value.clone()));
+        Ok(value)
+    }
+
+    async fn open(&self, endpoint: Endpoint) -> Result<Arc<Connector>> {
+        let (mut connectors, now) = (self.connectors.lock().await, self.clock.now());
+        let connector = match connectors.remove(&endpoint) {
+            Some((_, connector)) => connector,
+            None => Arc::new(Connector::choose(&endpoint, self)?),
+        };
+        connectors.retain(|_, (used_at, _)| now - *used_at < IDLE_LIFE);
+        connectors.insert(endpoint, (now, connector.clone()));
+        Ok(connector)
+    }
+}
+
+#[async_trait]
+impl Connections for Registry {
+    async fn source(&self, config: &Config, name: &str) -> Result<Arc<dyn Source>> {
+        self.connector(config, name).await?.source().ok_or_else(|| {
+            Fault::invalid(
+                format!("connection `{name}` can only be a target"),
+                "name a database or Salesforce",
+            )
+        })
+    }
+
+    async fn target(&self, config: &Config, name: &str) -> Result<Arc<dyn Target>> {
+        self.connector(config, name).await?.target().ok_or_else(|| {
+            Fault::invalid(format!("connection `{name}` can only be a source"), "name a database or files")
+        })
+    }
+}

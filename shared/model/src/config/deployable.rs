@@ -1,0 +1,74 @@
+//! What a config must meet to be stored in a stack and used from Lambda.
+
+use super::Config;
+use super::address;
+use super::connection::{Connection, Kind};
+use crate::endpoint::Reference;
+use crate::{Fault, Result};
+
+const SECRET_KEYS: &[&str] = &["password", "client_secret", "private_key", "refresh_token"];
+/// Stands for a reference while a URL's own text is examined.
+const MASK: &str = "\0";
+
+impl Config {
+    /// Refuses literal secrets, references to this machine, and connections that Lambda cannot use.
+    pub fn check_deployable(&self) -> Result<()> {
+        self.connections.iter().try_for_each(|(name, connection)| {
+            check_place(connection)
+                .and_then(|()| check_settings(name, connection))
+                .map_err(|fault| fault.within(format!("connection `{name}`")))
+        })
+    }
+}
+
+fn check_place(connection: &Connection) -> Result<()> {
+    let url = connection.keys.url.0.masked(MASK).to_ascii_lowercase();
+    let names_a_file = ["sslrootcert=", "ssl-ca=", "ssl_ca="].iter().any(|option| {
+        url.split(['?', '&']).any(|part| part.strip_prefix(option).is_some_and(|value| value != "system"))
+    });
+    match connection.kind() {
+        Some(Kind::Sqlite) => Err(Fault::invalid(
+            "Lambda cannot reach a SQLite file",
+            "use PostgreSQL or MySQL, or run this task without --stack",
+        )),
+        Some(Kind::Files) if !url.starts_with("s3://") && !url.starts_with(MASK) => {
+            Err(Fault::invalid("Lambda cannot keep files in a folder", "write `url: s3://bucket/prefix`"))
+        }
+        _ if names_a_file => Err(Fault::invalid(
+            "the URL names a certificate file, which Lambda does not have",
+            "put the certificates in Secrets Manager and write `ca_bundle: ${secret:ID}`",
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn check_settings(name: &str, connection: &Connection) -> Result<()> {
+    let remedy = |key: &str| format!("put it in Secrets Manager and write `{key}: ${{secret:{name}#{key}}}`");
+    for (key, template) in connection.settings() {
+        for reference in template.references() {
+            let cause = match reference {
+                Reference::Secret { .. } => continue,
+                Reference::Env(variable) => {
+                    format!("`{key}` reads the variable {variable}, which Lambda does not have")
+                }
+                Reference::File(_) => format!("`{key}` reads a file, which Lambda does not have"),
+            };
+            return Err(Fault::invalid(cause, remedy(key)));
+        }
+        let text = template.masked(MASK);
+        let is_literal = |secret: &str| !secret.replace(MASK, "").is_empty();
+        if SECRET_KEYS.contains(&key) && is_literal(&text) {
+            return Err(Fault::invalid(
+                format!("`{key}` is a literal secret, which would be stored"),
+                remedy(key),
+            ));
+        }
+        if key == "url" && address::passwords(&text).any(is_literal) {
+            return Err(Fault::invalid(
+                "the URL holds a literal password, which would be stored",
+                remedy("password"),
+            ));
+        }
+    }
+    Ok(())
+}
