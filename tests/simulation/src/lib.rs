@@ -1,1 +1,4 @@
 //! A seeded fault simulation of the real engine.
+
+pub mod shared;
+pub mod twins;

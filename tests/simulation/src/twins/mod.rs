@@ -1,0 +1,16 @@
+//! An in-memory twin of every port. They have no faults of their own, and pass the conformance suites.
+
+mod clock;
+mod reading;
+mod sheet;
+mod source;
+mod stores;
+mod table;
+mod target;
+
+pub use clock::{Micros, SECOND, VirtualClock};
+pub use sheet::{Cell, Row, Sheet};
+pub use source::{Flavor, MemorySource};
+pub use stores::{MemoryQueue, MemoryStage, MemoryState};
+pub use table::{REFUSED_NAME, Table};
+pub use target::{Flaw, MemoryTarget};

@@ -1,0 +1,180 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use strandline_engine::ports::{Clock, ReadOptions, Reads, Rows, Source, Tz};
+use strandline_model::claim::DELETED_AT;
+use strandline_model::cursor::{Cursor, CursorKind};
+use strandline_model::data::RecordBatch;
+use strandline_model::query::{
+    Checksum, DeleteLog, DeleteTracking, DescribeOptions, Described, Listed, OpenTransaction, Probe, Purpose,
+    Query, Slice, Split,
+};
+use strandline_model::schema::Column;
+use strandline_model::{Fault, Instant, Result};
+
+use super::reading::{Reader, Sheets, digest, selected};
+use super::{Micros, Sheet, VirtualClock};
+use crate::shared::Shared;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flavor {
+    /// Like PostgreSQL: tells of open transactions, and has fingerprints and checksums.
+    Database,
+    /// Like Salesforce: has a recycle bin, a delete log, jobs to wait for, and a quota.
+    Service,
+}
+
+#[derive(Default)]
+pub struct Data {
+    /// Committed rows only.
+    pub sheets: BTreeMap<String, Sheet>,
+    pub open: Vec<OpenTransaction>,
+    /// Object, key and time of each delete.
+    pub deletes: Vec<(String, i64, Micros)>,
+    /// The log has forgotten what came before this.
+    pub deletes_from: Micros,
+}
+
+#[derive(Clone)]
+pub struct MemorySource {
+    pub flavor: Flavor,
+    pub data: Shared<Data>,
+    clock: Arc<VirtualClock>,
+    reader: Arc<Reader<Catalog>>,
+}
+
+struct Catalog(Shared<Data>, Flavor);
+
+impl Sheets for Catalog {
+    fn with<T>(&self, object: &str, look: impl FnOnce(&Sheet) -> Result<T>) -> Result<T> {
+        let sheets = &self.0.lock().sheets;
+        let missing = || {
+            Fault::permanent(
+                format!("there is no table `{object}`"),
+                format!("name one of {:?}", sheets.keys()),
+            )
+        };
+        look(sheets.get(object).ok_or_else(missing)?)
+    }
+
+    fn makes_wait(&self, query: &Query) -> bool {
+        self.1 == Flavor::Service && matches!(query.purpose, Purpose::FirstLoad | Purpose::Backfill)
+    }
+}
+
+impl MemorySource {
+    pub fn new(flavor: Flavor, clock: Arc<VirtualClock>) -> Self {
+        let data = Shared::default();
+        Self { flavor, reader: Arc::new(Reader(Catalog(data.clone(), flavor))), data, clock }
+    }
+
+    fn is_service(&self) -> bool {
+        self.flavor == Flavor::Service
+    }
+}
+
+#[async_trait]
+impl Rows for MemorySource {
+    async fn split(&self, query: &Query, rows_per_slice: u64, slices_max: usize) -> Result<Split> {
+        self.reader.split(query, rows_per_slice, slices_max).await
+    }
+
+    async fn read<'a>(
+        &'a self,
+        query: &'a Query,
+        slice: &'a Slice,
+        options: ReadOptions,
+    ) -> Result<Reads<'a>> {
+        self.reader.read(query, slice, options).await
+    }
+
+    async fn lookup<'a>(
+        &'a self,
+        query: &'a Query,
+        keys: &'a RecordBatch,
+        options: ReadOptions,
+    ) -> Result<Reads<'a>> {
+        self.reader.lookup(query, keys, options).await
+    }
+
+    async fn checksum_scheme(&self, query: &Query) -> Result<Option<String>> {
+        Ok(self.reader.checksum_scheme(query).await?.filter(|_| !self.is_service()))
+    }
+
+    async fn checksum(&self, query: &Query, slice: &Slice) -> Result<Option<Checksum>> {
+        self.reader.checksum(query, slice).await
+    }
+}
+
+#[async_trait]
+impl Source for MemorySource {
+    async fn check(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>> {
+        let listed = |name: &String| Listed {
+            name: name.clone(),
+            bare_name: name.clone(),
+            in_default_schema: true,
+            not_matched: None,
+        };
+        Ok(self.data.lock().sheets.keys().map(listed).collect())
+    }
+
+    async fn describe(&self, object: &str, _options: DescribeOptions) -> Result<Described> {
+        self.reader.0.with(object, |sheet| {
+            Ok(Described {
+                name: object.to_owned(),
+                bare_name: object.to_owned(),
+                location: format!("source/{object}"),
+                columns: sheet.columns.iter().filter(|column| column.name != DELETED_AT).cloned().collect(),
+                unique_keys: Some(sheet.key.clone()).filter(|key| !key.is_empty()).into_iter().collect(),
+                estimated_rows: Some(sheet.rows.len() as u64),
+                deletes: if self.is_service() { DeleteTracking::Logged } else { DeleteTracking::None },
+                ..Described::default()
+            })
+        })
+    }
+
+    async fn probe(&self, object: &Described, cursor: Option<&Column>, zone: Option<Tz>) -> Result<Probe> {
+        let (now, zone) = (self.clock.now(), zone.unwrap_or(Tz::UTC));
+        let open = if self.is_service() { Vec::new() } else { self.data.lock().open.clone() };
+        let Some(cursor) = cursor else {
+            return Ok(Probe { kind: CursorKind::Instant, zone, now, high: None, open });
+        };
+        let refusal =
+            || Fault::permanent(format!("`{}` cannot be a cursor", cursor.name), "name another column");
+        let kind = CursorKind::of(&cursor.kind).ok_or_else(refusal)?;
+        let high = self.reader.0.with(&object.name, |sheet| {
+            let values = sheet.rows.values().filter_map(|row| sheet.cell(row, &cursor.name).number());
+            Ok(match kind {
+                CursorKind::Integer => values.max().map(|high| Cursor::Integer(high.into())),
+                _ if self.is_service() => Some(Cursor::Instant(self.clock.micros())),
+                _ => values.filter(|stamp| *stamp <= self.clock.micros()).max().map(Cursor::Instant),
+            })
+        })?;
+        Ok(Probe { kind, zone, now, high, open })
+    }
+
+    async fn fingerprint(&self, query: &Query) -> Result<Option<Checksum>> {
+        self.reader.0.with(&query.object, |sheet| {
+            let rows = selected(sheet, query);
+            Ok((!self.is_service()).then(|| digest(&rows, rows.len())))
+        })
+    }
+
+    async fn delete_log(&self, object: &str, from: Instant, until: Instant) -> Result<DeleteLog> {
+        let (data, span) = (self.data.lock(), from.timestamp_micros()..until.timestamp_micros());
+        if span.start < data.deletes_from {
+            return Ok(DeleteLog::Gap("the log was purged".to_owned()));
+        }
+        let logged = data.deletes.iter().filter(|(name, _, at)| name == object && span.contains(at));
+        Ok(DeleteLog::Covered { keys: logged.map(|(_, key, _)| vec![key.to_string()]).collect(), until })
+    }
+
+    fn api_calls(&self) -> Option<u64> {
+        self.is_service().then_some(1)
+    }
+}
