@@ -1,0 +1,87 @@
+//! From rows to a file's bytes, on several threads.
+
+mod csv;
+mod jsonl;
+mod parquet;
+mod parquet_types;
+
+use std::io::Write;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use strandline_model::batch::Reject;
+use strandline_model::claim::Claim;
+use strandline_model::data::RecordBatch;
+use strandline_model::endpoint::{Compression, FileFormat, Files};
+use strandline_model::schema::Column;
+use strandline_model::{Fault, Result};
+
+use crate::threads::{ENCODERS, blocking};
+
+/// Each batch has rows, in the columns of `Claim::table_columns`.
+type Batches<'a> = BoxStream<'a, Result<RecordBatch>>;
+type Content<'a> = BoxStream<'a, Result<Bytes>>;
+
+pub fn check_options(files: &Files) -> Result<()> {
+    let refuse = |cause, remedy| Err(Fault::invalid(cause, remedy));
+    match (files.format, files.compression) {
+        (FileFormat::Parquet, Some(Compression::Gzip)) => {
+            refuse("Parquet is not written with `compression: gzip`", "use `snappy`, `zstd` or `none`")
+        }
+        (FileFormat::Csv | FileFormat::Jsonl, Some(Compression::Snappy)) => {
+            refuse("`compression: snappy` is only for Parquet", "use `gzip`, `zstd` or `none`")
+        }
+        (FileFormat::Csv, _) => csv::check_options(files),
+        _ => Ok(()),
+    }
+}
+
+pub fn file<'a>(files: &Files, claim: &Claim, batches: Batches<'a>) -> Result<Content<'a>> {
+    let columns = claim.table_columns();
+    match files.format {
+        FileFormat::Parquet => parquet::file(files.compression, claim, batches),
+        FileFormat::Csv => {
+            let csv = csv::Csv::new(files, &columns);
+            Ok(lines(csv.header(&columns), move |rows| csv.lines(rows), files.compression, batches))
+        }
+        FileFormat::Jsonl => {
+            let jsonl = jsonl::Jsonl::new(&columns);
+            Ok(lines(Vec::new(), move |rows| jsonl.lines(rows), files.compression, batches))
+        }
+    }
+}
+
+/// Each batch is compressed by itself. Both gzip and zstd define a file as any number of such pieces.
+fn lines<'a>(
+    header: Vec<u8>,
+    encode: impl Fn(&RecordBatch) -> Result<Vec<u8>> + Send + Sync + 'static,
+    compression: Option<Compression>,
+    batches: Batches<'a>,
+) -> Content<'a> {
+    let encode = Arc::new(encode);
+    let body = batches.map_ok(move |rows| {
+        let encode = encode.clone();
+        blocking(move || compress(encode(&rows)?, compression))
+    });
+    stream::iter([compress(header, compression)]).chain(body.try_buffered(*ENCODERS + 1)).boxed()
+}
+
+fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Bytes> {
+    let compressed = match compression {
+        Some(Compression::Gzip) => {
+            let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(3));
+            gzip.write_all(&text).and_then(|()| gzip.finish())
+        }
+        Some(Compression::Zstd) => zstd::bulk::compress(&text, zstd::DEFAULT_COMPRESSION_LEVEL),
+        _ => Ok(text),
+    };
+    compressed.map(Bytes::from).map_err(Fault::bug)
+}
+
+/// Files have no quarantine, so the usual remedy does not hold.
+pub fn bad_row(reject: &Reject, key: &[Column]) -> Fault {
+    let remedy = "mend the row, leave it out with `where` or `exclude`, or write another `format`";
+    Fault::permanent(reject.to_fault(key).cause, remedy)
+}

@@ -1,0 +1,65 @@
+//! The few things that publishing needs of a directory or a bucket.
+
+mod directory;
+mod multipart;
+mod s3;
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use strandline_model::Result;
+
+pub use directory::Directory;
+pub use s3::Bucket;
+
+#[derive(Debug, Clone)]
+pub struct Versioned {
+    pub text: String,
+    /// What [`Store::swap`] compares.
+    pub version: String,
+}
+
+/// A file on this machine, until it is dropped.
+pub type LocalFile = Box<dyn AsRef<Path> + Send>;
+
+/// A file is written unseen under a *ticket*, a key that no other attempt uses. Revealing or discarding
+/// it spends the ticket, so a worker that wakes late can neither show an old file nor show one twice.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// The key as a user would spell it.
+    fn locate(&self, key: &str) -> String;
+
+    /// Tests access, writing nothing.
+    async fn check(&self, folder: &str) -> Result<()>;
+
+    async fn read(&self, key: &str) -> Result<Option<Versioned>>;
+
+    /// Writes only over `version`, or over nothing. False may also answer a write that was made.
+    async fn swap(&self, key: &str, version: Option<&str>, text: String) -> Result<bool>;
+
+    async fn exists(&self, key: &str) -> Result<bool>;
+
+    /// Every file under the folder, at any depth, named from there and sorted.
+    async fn list(&self, folder: &str) -> Result<Vec<String>>;
+
+    async fn fetch(&self, key: &str) -> Result<LocalFile>;
+
+    /// A missing key is no error.
+    async fn remove(&self, key: &str) -> Result<()>;
+
+    async fn begin(&self, ticket: &str, key: &str) -> Result<Box<dyn Upload>>;
+
+    /// Puts a finished upload at `key`, whole and at once. Does nothing if the ticket is spent.
+    async fn reveal(&self, ticket: &str, key: &str) -> Result<()>;
+
+    async fn discard(&self, ticket: &str) -> Result<()>;
+}
+
+#[async_trait]
+pub trait Upload: Send {
+    async fn write(&mut self, bytes: Bytes) -> Result<()>;
+
+    /// Makes it durable, and still unseen.
+    async fn finish(self: Box<Self>) -> Result<()>;
+}

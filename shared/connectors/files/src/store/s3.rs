@@ -1,0 +1,145 @@
+//! A prefix in an S3 bucket. A ticket names a multipart upload, and revealing it completes the upload.
+
+use async_trait::async_trait;
+use aws_sdk_s3::Client;
+use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_s3::operation::get_object::GetObjectOutput;
+use aws_sdk_s3::operation::head_object::HeadObjectOutput;
+use strandline_aws::sdk_fault;
+use strandline_model::{Fault, Result};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::OnceCell;
+
+use super::{LocalFile, Store, Upload, Versioned, multipart};
+use crate::threads::disk_fault;
+
+#[derive(Clone)]
+pub struct Bucket {
+    client: OnceCell<Client>,
+    pub(super) name: String,
+    prefix: String,
+}
+
+impl Bucket {
+    pub fn new(name: &str, prefix: &str) -> Self {
+        let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
+        Self { client: OnceCell::new(), name: name.to_owned(), prefix }
+    }
+
+    pub(super) async fn client(&self) -> &Client {
+        self.client.get_or_init(async || Client::new(&strandline_aws::sdk_config().await)).await
+    }
+
+    pub(super) fn full_key(&self, key: &str) -> String {
+        format!("{}{key}", self.prefix)
+    }
+
+    pub(super) fn fault<E>(&self, verb: &str, key: &str, error: &SdkError<E>) -> Fault
+    where
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+    {
+        sdk_fault(format!("{verb} {}", self.locate(key)), error)
+    }
+
+    pub(super) async fn head(&self, key: &str) -> Result<Option<HeadObjectOutput>> {
+        match self.client().await.head_object().bucket(&self.name).key(self.full_key(key)).send().await {
+            Err(error) if error.as_service_error().is_some_and(|error| error.is_not_found()) => Ok(None),
+            reply => reply.map(Some).map_err(|error| self.fault("look for", key, &error)),
+        }
+    }
+
+    async fn get(&self, key: &str) -> Result<Option<GetObjectOutput>> {
+        match self.client().await.get_object().bucket(&self.name).key(self.full_key(key)).send().await {
+            Err(error) if error.code() == Some("NoSuchKey") => Ok(None),
+            reply => reply.map(Some).map_err(|error| self.fault("read", key, &error)),
+        }
+    }
+
+    fn cut_short(&self, key: &str, error: impl std::fmt::Display) -> Fault {
+        Fault::transient(
+            format!("{} was cut short ({error})", self.locate(key)),
+            "check the network path to S3",
+        )
+    }
+}
+
+#[async_trait]
+impl Store for Bucket {
+    fn locate(&self, key: &str) -> String {
+        format!("s3://{}/{}", self.name, self.full_key(key))
+    }
+
+    /// S3 has no way to try a write without making it.
+    async fn check(&self, folder: &str) -> Result<()> {
+        let request = self.client().await.list_objects_v2().bucket(&self.name).prefix(self.full_key(folder));
+        request.max_keys(1).send().await.map(drop).map_err(|error| self.fault("list", folder, &error))
+    }
+
+    async fn read(&self, key: &str) -> Result<Option<Versioned>> {
+        let Some(object) = self.get(key).await? else { return Ok(None) };
+        let body = object.body.collect().await.map_err(|error| self.cut_short(key, error))?.to_vec();
+        let text = String::from_utf8_lossy(&body).into_owned();
+        Ok(Some(Versioned { text, version: object.e_tag.unwrap_or_default() }))
+    }
+
+    async fn swap(&self, key: &str, version: Option<&str>, text: String) -> Result<bool> {
+        let request = self.client().await.put_object().bucket(&self.name).key(self.full_key(key));
+        let request = match version {
+            Some(version) => request.if_match(version),
+            None => request.if_none_match("*"),
+        };
+        match request.body(text.into_bytes().into()).send().await {
+            Ok(_) => Ok(true),
+            Err(error) => match error.code() {
+                Some("PreconditionFailed" | "ConditionalRequestConflict" | "NoSuchKey") => Ok(false),
+                _ => Err(self.fault("write", key, &error)),
+            },
+        }
+    }
+
+    async fn exists(&self, key: &str) -> Result<bool> {
+        Ok(self.head(key).await?.is_some())
+    }
+
+    async fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let prefix = self.full_key(folder) + "/";
+        let request = self.client().await.list_objects_v2().bucket(&self.name).prefix(&prefix);
+        let (mut pages, mut names) = (request.into_paginator().send(), Vec::new());
+        while let Some(page) = pages.try_next().await.map_err(|error| self.fault("list", folder, &error))? {
+            let keys = page.contents().iter().filter_map(|object| object.key()?.strip_prefix(&prefix));
+            names.extend(keys.map(str::to_owned));
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    async fn fetch(&self, key: &str) -> Result<LocalFile> {
+        let missing = || Fault::permanent(format!("{} is missing", self.locate(key)), crate::index::RESTORE);
+        let mut body = self.get(key).await?.ok_or_else(missing)?.body;
+        let scratch_fault = |error| disk_fault("write to", &std::env::temp_dir(), &error);
+        let (file, path) = tempfile::NamedTempFile::new().map_err(scratch_fault)?.into_parts();
+        let mut file = tokio::io::BufWriter::with_capacity(1 << 20, tokio::fs::File::from_std(file));
+        while let Some(bytes) = body.try_next().await.map_err(|error| self.cut_short(key, error))? {
+            file.write_all(&bytes).await.map_err(scratch_fault)?;
+        }
+        file.flush().await.map_err(scratch_fault)?;
+        Ok(Box::new(path))
+    }
+
+    async fn remove(&self, key: &str) -> Result<()> {
+        let request = self.client().await.delete_object().bucket(&self.name).key(self.full_key(key));
+        request.send().await.map(drop).map_err(|error| self.fault("remove", key, &error))
+    }
+
+    async fn begin(&self, ticket: &str, key: &str) -> Result<Box<dyn Upload>> {
+        Ok(Box::new(multipart::Writer::begin(self, ticket, key).await?))
+    }
+
+    async fn reveal(&self, ticket: &str, key: &str) -> Result<()> {
+        multipart::complete(self, ticket, key).await
+    }
+
+    async fn discard(&self, ticket: &str) -> Result<()> {
+        multipart::abort(self, ticket).await
+    }
+}
