@@ -1,3 +1,11 @@
-//! The HTTP API on Lambda.
+//! The HTTP API, behind API Gateway, which has checked the caller.
 
-fn main() {}
+use strandline_aws::lambda::Function;
+use strandline_connectors::Registry;
+use strandline_local::SystemClock;
+
+#[tokio::main]
+async fn main() -> Result<(), lambda_http::Error> {
+    let function = Function::init(SystemClock::default(), Registry::with_secrets).await?;
+    lambda_http::run(strandline_http::router(function.engine)).await
+}

@@ -1,3 +1,11 @@
-//! The plan function on Lambda.
+//! Plans runs, answers schedules, sweeps stalled runs and fails those of dead letters.
 
-fn main() {}
+use strandline_aws::lambda::Function;
+use strandline_connectors::Registry;
+use strandline_local::SystemClock;
+
+#[tokio::main]
+async fn main() -> Result<(), lambda_runtime::Error> {
+    let function = Function::init(SystemClock::default(), Registry::with_secrets).await?;
+    function.serve_planner().await
+}

@@ -34,7 +34,7 @@ pub struct Function {
 }
 
 impl Function {
-    /// Starts JSON logs and builds the engine from the environment. Makes no request.
+    /// Starts JSON logs, finds the stack that the environment names, and builds its engine.
     pub async fn init<C: Connections + 'static>(
         clock: impl Clock + 'static,
         connections: impl FnOnce(Arc<dyn Secrets>, Arc<dyn State>, Arc<dyn Clock>) -> C,
@@ -49,7 +49,7 @@ impl Function {
 
         let settings = Settings::read(|name| std::env::var(name).ok())?;
         let sdk = sdk_config().await;
-        let stack = Stack::at(&sdk, &settings.plan_queue_url, &settings.stage_bucket)?;
+        let stack = Stack::find(&sdk, &settings.stack).await?;
         let metrics = Metrics::new(&stack.name);
         let (secrets, clock) = (Arc::new(SecretsManager::with_config(&sdk)), Arc::new(clock));
         let connections = connections(secrets, stack.state.clone(), clock.clone());

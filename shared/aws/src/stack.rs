@@ -33,8 +33,11 @@ impl Stack {
     }
 
     pub async fn find(sdk: &SdkConfig, name: &str) -> Result<Self> {
+        let region = sdk.region().ok_or_else(|| {
+            Fault::invalid("no AWS region is set", "set `AWS_REGION`, or a region in your AWS profile")
+        })?;
         let absent = Fault::not_found(
-            format!("there is no Strandline stack `{name}` in {}", region(sdk)?),
+            format!("there is no Strandline stack `{name}` in {region}"),
             "check the name, the AWS account and the region, or deploy it with `sam deploy`",
         );
         let sqs = aws_sdk_sqs::Client::new(sdk);
@@ -48,18 +51,14 @@ impl Stack {
         };
         let reply = sqs.list_queue_tags().queue_url(&url).send().await;
         let tags = reply.map_err(|error| sdk_fault(doing, &error))?.tags.unwrap_or_default();
-        Self::at(sdk, &url, tags.get(STAGE_TAG).ok_or(absent)?)
-    }
-
-    /// Asks AWS nothing. A queue's URL ends in `ACCOUNT/NAME`.
-    pub fn at(sdk: &SdkConfig, plan_queue_url: &str, stage_bucket: &str) -> Result<Self> {
-        let odd =
-            || Fault::invalid(format!("`{plan_queue_url}` is no plan queue"), "give the URL of `STACK-plan`");
-        let url_stem = plan_queue_url.strip_suffix("-plan").ok_or_else(odd)?;
-        let mut segments = url_stem.rsplit('/');
-        let (name, account) = segments.next().zip(segments.next()).ok_or_else(odd)?;
+        // A queue's URL ends in `ACCOUNT/NAME`.
+        let (Some(url_stem), Some(account), Some(stage_bucket)) =
+            (url.strip_suffix("-plan"), url.rsplit('/').nth(1), tags.get(STAGE_TAG))
+        else {
+            return Err(absent);
+        };
         // Stacks of one name in two accounts must not pass for each other at a target.
-        let identity = format!("stack {name} ({account}, {})", region(sdk)?);
+        let identity = format!("stack {name} ({account}, {region})");
         let state = Arc::new(DynamoState::new(sdk, format!("{name}-state"), identity));
         Ok(Self {
             name: name.to_owned(),
@@ -118,11 +117,4 @@ impl Stack {
         };
         Ok((changes, drift))
     }
-}
-
-fn region(sdk: &SdkConfig) -> Result<&str> {
-    let region = sdk.region().map(AsRef::as_ref);
-    region.ok_or_else(|| {
-        Fault::invalid("no AWS region is set", "set `AWS_REGION`, or a region in your AWS profile")
-    })
 }

@@ -1,0 +1,621 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Strandline, serverless data replication
+
+# The functions and `strandline --stack NAME` find the table, the queues and the schedule group by their
+# names, and the stage by a tag on the plan queue (shared/aws/src/stack.rs).
+
+Parameters:
+  SecretArns:
+    Description: Secrets that connections may use besides those named STACK/*. Wildcards are allowed.
+    Type: CommaDelimitedList
+    Default: ""
+  OutputBucketArns:
+    Description: Buckets that file targets may fill, such as arn:aws:s3:::acme-lake.
+    Type: CommaDelimitedList
+    Default: ""
+  KmsKeyArns:
+    Description: Your own keys, if they encrypt those secrets or buckets.
+    Type: CommaDelimitedList
+    Default: ""
+  SubnetIds:
+    Description: Private subnets from which the databases can be reached. None means no VPC.
+    Type: CommaDelimitedList
+    Default: ""
+  SecurityGroupIds:
+    Description: The functions' security groups. Required with SubnetIds.
+    Type: CommaDelimitedList
+    Default: ""
+  AlarmEmail:
+    Description: An address to subscribe to the alarm topic.
+    Type: String
+    Default: ""
+  StaleAfterSeconds:
+    Description: How long an object's next load may be overdue before the alarm.
+    Type: Number
+    Default: 3600
+    MinValue: 0
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
+  StateTable:
+    Description: Choose `existing` to use the table that a deleted stack of this name left behind.
+    Type: String
+    Default: new
+    AllowedValues: [new, existing]
+  Architecture:
+    Type: String
+    Default: x86_64
+    AllowedValues: [x86_64, arm64]
+  MemoryMegabytes:
+    Description: Memory of extract and merge. CPU comes in proportion, one core at 1769.
+    Type: Number
+    Default: 1024
+    MinValue: 256
+    MaxValue: 10240
+  SourceConcurrency:
+    Description: Most extract invocations at once, over all tasks, and as many of plan.
+    Type: Number
+    Default: 16
+    MinValue: 2
+    MaxValue: 1000
+  TargetConcurrency:
+    Description: Most merge invocations at once, over all tasks.
+    Type: Number
+    Default: 8
+    MinValue: 2
+    MaxValue: 1000
+  TimeoutSeconds:
+    Description: The longest invocation of plan, extract or merge.
+    Type: Number
+    Default: 900
+    MinValue: 10
+    MaxValue: 900
+  VisibilitySeconds:
+    Description: When the message of a function that died comes back. At least TimeoutSeconds.
+    Type: Number
+    Default: 960
+    MinValue: 10
+    MaxValue: 43200
+  DeadlineMarginSeconds:
+    Description: With less time left than this, a step goes on in a new invocation.
+    Type: Number
+    Default: 120
+    MinValue: 1
+  ChunkRows:
+    Description: Rows that one extract message stands for.
+    Type: Number
+    Default: 100000
+    MinValue: 1
+  BatchBytes:
+    Description: Size at which a staged batch is cut.
+    Type: Number
+    Default: 8388608
+    MinValue: 1024
+  Retries:
+    Description: Retries of a step after passing faults of a source or target.
+    Type: Number
+    Default: 9
+    MinValue: 0
+    MaxValue: 30
+  BackoffMilliseconds:
+    Description: The wait before the first retry. It doubles each time, up to 15 minutes.
+    Type: Number
+    Default: 2000
+    MinValue: 1
+
+Conditions:
+  HasSecretArns: !Not [!Equals [!Join ["", !Ref SecretArns], ""]]
+  HasOutputBuckets: !Not [!Equals [!Join ["", !Ref OutputBucketArns], ""]]
+  HasKmsKeys: !Not [!Equals [!Join ["", !Ref KmsKeyArns], ""]]
+  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  CreatesTable: !Equals [!Ref StateTable, new]
+
+Globals:
+  Function:
+    # Built from the workspace's root, all four binaries get the same features and share compiled dependencies.
+    CodeUri: ..
+    Runtime: provided.al2023
+    Architectures: [!Ref Architecture]
+    MemorySize: !Ref MemoryMegabytes
+    Timeout: !Ref TimeoutSeconds
+    LoggingConfig:
+      LogGroup: !Ref Logs
+    Environment:
+      Variables:
+        STRANDLINE_STACK: !Ref AWS::StackName
+        STRANDLINE_VISIBILITY_SECONDS: !Ref VisibilitySeconds
+        STRANDLINE_DEADLINE_MARGIN_SECONDS: !Ref DeadlineMarginSeconds
+        STRANDLINE_CHUNK_ROWS: !Ref ChunkRows
+        STRANDLINE_BATCH_BYTES: !Ref BatchBytes
+        STRANDLINE_RETRIES: !Ref Retries
+        STRANDLINE_BACKOFF_MILLISECONDS: !Ref BackoffMilliseconds
+        STRANDLINE_STALE_AFTER_SECONDS: !Ref StaleAfterSeconds
+
+Resources:
+  # ---- Storage
+
+  State:
+    Type: AWS::DynamoDB::Table
+    Condition: CreatesTable
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${AWS::StackName}-state
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      SSESpecification: {SSEEnabled: true}
+
+  Stage:
+    Type: AWS::S3::Bucket
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          # Runs and the sweep remove batches. This is the net under both.
+          - Id: forgotten-batches
+            Status: Enabled
+            ExpirationInDays: 14
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+
+  StagePolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Stage
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Stage.Arn, !Sub "${Stage.Arn}/*"]
+            Condition:
+              Bool: {aws:SecureTransport: "false"}
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /strandline/${AWS::StackName}
+      RetentionInDays: !Ref LogRetentionDays
+
+  # ---- Queues
+
+  PlanQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-plan
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: !Ref VisibilitySeconds
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
+      Tags:
+        - {Key: "strandline:stage", Value: !Ref Stage}
+
+  ExtractQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-extract
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: !Ref VisibilitySeconds
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
+
+  MergeQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-merge
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: !Ref VisibilitySeconds
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
+
+  # One for all lanes: a message names its own lane, and Lambda's polling of each queue is billed.
+  DeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-dead-letters
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: !Ref VisibilitySeconds
+      MessageRetentionPeriod: 1209600
+
+  # ---- Functions
+  # They send each other messages in cycles, which Lambda would stop after 16 hops. The engine bounds
+  # the hops of a chunk itself, and a continuous run is meant to go on.
+
+  PlanFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: plan}
+    Properties:
+      Description: Plans runs, answers schedules, sweeps stalled runs and fails those of dead letters
+      Handler: plan
+      Role: !GetAtt PlanRole.Arn
+      MemorySize: 512
+      RecursiveLoop: Allow
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt PlanQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref SourceConcurrency}
+        DeadLetters:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt DeadLetters.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
+
+  ExtractFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: extract}
+    Properties:
+      Description: Streams chunks of the source into staged batches
+      Handler: extract
+      Role: !GetAtt ExtractRole.Arn
+      RecursiveLoop: Allow
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ExtractQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref SourceConcurrency}
+
+  MergeFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: merge}
+    Properties:
+      Description: Applies staged batches to the target and publishes them
+      Handler: merge
+      Role: !GetAtt MergeRole.Arn
+      RecursiveLoop: Allow
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt MergeQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref TargetConcurrency}
+
+  ApiFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: api}
+    Properties:
+      Description: The HTTP API
+      Handler: api
+      Role: !GetAtt ApiRole.Arn
+      MemorySize: 256
+      Timeout: 29
+
+  # ---- Rights
+
+  RunsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What it takes to start, move and end runs
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:BatchWriteItem]
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AWS::StackName}-state
+          - Effect: Allow
+            Action: sqs:SendMessage*
+            Resource: [!GetAtt PlanQueue.Arn, !GetAtt ExtractQueue.Arn, !GetAtt MergeQueue.Arn]
+          - Effect: Allow
+            Action: [sqs:GetQueueUrl, sqs:ListQueueTags]
+            Resource: !GetAtt PlanQueue.Arn
+          - Effect: Allow
+            Action: events:PutEvents
+            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+          - Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !GetAtt Logs.Arn
+
+  ReadPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What it takes to open connections, read targets and stage batches
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # Salesforce may rotate a refresh token at any log-in, and the new one must be stored.
+          - Effect: Allow
+            Action: [secretsmanager:GetSecretValue, secretsmanager:PutSecretValue]
+            Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
+          - !If
+            - HasSecretArns
+            - Effect: Allow
+              Action: [secretsmanager:GetSecretValue, secretsmanager:PutSecretValue]
+              Resource: !Ref SecretArns
+            - !Ref AWS::NoValue
+          - !If
+            - HasKmsKeys
+            - Effect: Allow
+              Action: [kms:Decrypt, kms:GenerateDataKey]
+              Resource: !Ref KmsKeyArns
+            - !Ref AWS::NoValue
+          - Effect: Allow
+            Action: [s3:ListBucket, s3:GetObject, s3:PutObject]
+            Resource: [!GetAtt Stage.Arn, !Sub "${Stage.Arn}/*"]
+          - !If
+            - HasOutputBuckets
+            - Effect: Allow
+              Action: [s3:ListBucket, s3:ListBucketMultipartUploads]
+              Resource: !Ref OutputBucketArns
+            - !Ref AWS::NoValue
+          - !If
+            - HasOutputBuckets
+            - Effect: Allow
+              Action: s3:GetObject
+              Resource: !Split [",", !Join ["", [!Join ["/*,", !Ref OutputBucketArns], "/*"]]]
+            - !Ref AWS::NoValue
+
+  WritePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What it takes to write file targets and tidy the stage
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: s3:DeleteObject
+            Resource: !Sub ${Stage.Arn}/*
+          - !If
+            - HasOutputBuckets
+            - Effect: Allow
+              Action: [s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload, s3:ListMultipartUploadParts]
+              Resource: !Split [",", !Join ["", [!Join ["/*,", !Ref OutputBucketArns], "/*"]]]
+            - !Ref AWS::NoValue
+
+  PlanRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref RunsPolicy
+        - !Ref ReadPolicy
+        - !Ref WritePolicy
+        - !If [InVpc, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole", !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: receive
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+                Resource: [!GetAtt PlanQueue.Arn, !GetAtt DeadLetters.Arn]
+
+  ExtractRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref RunsPolicy
+        - !Ref ReadPolicy
+        - !If [InVpc, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole", !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: receive
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+                Resource: !GetAtt ExtractQueue.Arn
+
+  MergeRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref RunsPolicy
+        - !Ref ReadPolicy
+        - !Ref WritePolicy
+        - !If [InVpc, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole", !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: receive
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+                Resource: !GetAtt MergeQueue.Arn
+
+  ApiRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref RunsPolicy]
+
+  # ---- Schedules
+  # `strandline apply` adds the config's schedules to this group, each with the sweep's function and role.
+
+  Schedules:
+    Type: AWS::Scheduler::ScheduleGroup
+    Properties:
+      Name: !Ref AWS::StackName
+
+  Sweep:
+    Type: AWS::Scheduler::Schedule
+    Properties:
+      Name: sweep
+      GroupName: !Ref Schedules
+      ScheduleExpression: rate(5 minutes)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !GetAtt PlanFunction.Arn
+        RoleArn: !GetAtt SchedulerRole.Arn
+        Input: '{"format": 1, "body": "sweep"}'
+
+  SchedulerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal: {Service: scheduler.amazonaws.com}
+            Condition:
+              StringEquals: {aws:SourceAccount: !Ref AWS::AccountId}
+      Policies:
+        - PolicyName: fire
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement: [{Effect: Allow, Action: lambda:InvokeFunction, Resource: !GetAtt PlanFunction.Arn}]
+
+  # ---- HTTP API
+
+  Api:
+    Type: AWS::ApiGatewayV2::Api
+    Properties:
+      Name: !Ref AWS::StackName
+      ProtocolType: HTTP
+
+  ApiIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt ApiFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  ApiRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: ANY /{proxy+}
+      AuthorizationType: AWS_IAM
+      Target: !Sub integrations/${ApiIntegration}
+
+  ApiStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Properties:
+      ApiId: !Ref Api
+      StageName: $default
+      AutoDeploy: true
+      DefaultRouteSettings: {ThrottlingRateLimit: 20, ThrottlingBurstLimit: 50}
+
+  ApiPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref ApiFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  # ---- Alarms
+
+  # Not encrypted: CloudWatch cannot publish under SNS's own key, and an alarm holds no data.
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties:
+      TopicArn: !Ref AlarmTopic
+      Protocol: email
+      Endpoint: !Ref AlarmEmail
+
+  FailedRunsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A run or flush failed, or a verification left differences. `strandline history` has the cause.
+      Namespace: Strandline
+      MetricName: FailedRuns
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A message failed at every delivery. Search the stack's log for "dead letter".
+      Namespace: Strandline
+      MetricName: DeadLetters
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  # Every sweep reports this metric, so silence means that the plan function itself is not working.
+  StaleObjectsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An object's load is overdue, or the sweep has stopped. `strandline status` says which.
+      Namespace: Strandline
+      MetricName: StaleObjects
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+Outputs:
+  ApiUrl:
+    Description: Calls need SigV4 and execute-api:Invoke
+    Value: !GetAtt Api.ApiEndpoint
+  AlarmTopicArn:
+    Value: !Ref AlarmTopic
+  LogGroup:
+    Value: !Ref Logs
+  StageBucket:
+    Value: !Ref Stage
+  PlanFunctionName:
+    Value: !Ref PlanFunction
+  ExtractFunctionName:
+    Value: !Ref ExtractFunction
+  MergeFunctionName:
+    Value: !Ref MergeFunction
+  ApiFunctionName:
+    Value: !Ref ApiFunction
