@@ -1,3 +1,53 @@
-//! Data replication that never loses or doubles a row.
+//! The `strandline` command.
 
-fn main() {}
+mod adhoc;
+mod args;
+mod backend;
+mod commands;
+mod config_file;
+mod demo;
+mod output;
+mod progress;
+mod runs;
+mod serve;
+mod signals;
+mod text;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::Parser;
+use strandline_model::{Fault, Result};
+use tracing_subscriber::EnvFilter;
+
+use crate::args::Cli;
+use crate::output::Answer;
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return output::print_usage(&error).into(),
+    };
+    let json = cli.global.json;
+    match execute(cli) {
+        Ok(answer) => answer.print(json),
+        Err(fault) => output::print_fault(&fault, json),
+    }
+    .into()
+}
+
+fn execute(cli: Cli) -> Result<Answer> {
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::builder().with_env_var("STRANDLINE_LOG").from_env_lossy())
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false)
+        .init();
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| {
+        Fault::permanent(format!("no thread can start ({error})"), "check the process limits")
+    })?;
+    let answer = runtime.block_on(commands::execute(cli));
+    // A cancelled query may still hold a blocking thread, and nothing needs its result.
+    runtime.shutdown_background();
+    answer
+}

@@ -1,15 +1,16 @@
 //! The one place where connectors are chosen.
-#![allow(dead_code)]
 
 use std::sync::Arc;
 
 use strandline_engine::ports::{Source, Target};
 use strandline_model::Result;
 use strandline_model::endpoint::Endpoint;
+use strandline_salesforce::Salesforce;
+use strandline_sqlite::Sqlite;
 
 use crate::Registry;
 
-/// Makes a new handle for each caller, because a source's handle counts its own API calls.
+/// Makes a handle for each caller, because a source's handle counts its own API calls.
 type Sources = Box<dyn Fn() -> Arc<dyn Source> + Send + Sync>;
 
 pub(crate) struct Connector {
@@ -18,9 +19,24 @@ pub(crate) struct Connector {
 }
 
 impl Connector {
-    pub fn choose(_endpoint: &Endpoint, registry: &Registry) -> Result<Self> {
-        let _ = &registry.state;
-        Err(strandline_model::Fault::bug("this connector is not hooked in yet"))
+    pub fn choose(endpoint: &Endpoint, registry: &Registry) -> Result<Self> {
+        Ok(match endpoint {
+            Endpoint::Sqlite(path) => Self::database(Sqlite::new(path)?, Sqlite::source, Sqlite::target),
+            Endpoint::Salesforce(org) => {
+                let Registry { secrets, state, clock, .. } = registry;
+                let org = Salesforce::new(org, secrets.clone(), state.clone(), clock.clone())?;
+                Self { sources: Some(Box::new(move || org.source())), target: None }
+            }
+            _ => return Err(strandline_model::Fault::bug("this connector is not hooked in yet")),
+        })
+    }
+
+    fn database<D: Send + Sync + 'static>(
+        database: D,
+        source: fn(&D) -> Arc<dyn Source>,
+        target: fn(&D) -> Arc<dyn Target>,
+    ) -> Self {
+        Self { target: Some(target(&database)), sources: Some(Box::new(move || source(&database))) }
     }
 
     pub fn source(&self) -> Option<Arc<dyn Source>> {

@@ -36,14 +36,15 @@ fn check_place(connection: &Connection) -> Result<()> {
         }
         _ if names_a_file => Err(Fault::invalid(
             "the URL names a certificate file, which Lambda does not have",
-            "put the certificates in Secrets Manager and write `ca_bundle: ${secret:ID}`",
+            "put the certificates in Secrets Manager and write `ca_bundle: ${secret:STACK/ca}`",
         )),
         _ => Ok(()),
     }
 }
 
 fn check_settings(name: &str, connection: &Connection) -> Result<()> {
-    let remedy = |key: &str| format!("put it in Secrets Manager and write `{key}: ${{secret:{name}#{key}}}`");
+    let remedy =
+        |key: &str| format!("put it in Secrets Manager and write `{key}: ${{secret:STACK/{name}#{key}}}`");
     for (key, template) in connection.settings() {
         for reference in template.references() {
             let cause = match reference {

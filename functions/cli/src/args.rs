@@ -1,0 +1,194 @@
+//! The command line's grammar. These comments are its help.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+use strandline_model::Instant;
+use strandline_model::config::{parse_instant, parse_interval, parse_time_limit};
+
+use crate::serve::ServeArgs;
+
+const EXIT_STATUSES: &str = "\
+Exit status:
+  0  done
+  1  a run or a check failed
+  2  bad usage or config
+  3  verify found differences that remain
+  4  not now: the run was refused, ignored, paused or cancelled";
+
+/// Data replication that never loses or doubles a row
+#[derive(Parser)]
+#[command(name = "strandline", version, after_help = EXIT_STATUSES)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The config file; local state is kept in .strandline beside it
+    #[arg(short, long, global = true, value_name = "FILE", default_value = "strandline.yaml")]
+    pub config: PathBuf,
+    /// Print one JSON document on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Act on this deployed stack
+    #[arg(long, global = true, value_name = "NAME")]
+    pub stack: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Replicate a sample database, change it, and replicate again
+    Demo {
+        #[arg(default_value = "strandline-demo")]
+        dir: PathBuf,
+    },
+    /// Bring the target up to date
+    Run {
+        #[command(flatten)]
+        run: RunArgs,
+        /// Start the run on the stack and return at once
+        #[arg(long)]
+        no_wait: bool,
+    },
+    /// Show what a run would do, without doing it
+    Plan(RunArgs),
+    /// Load rows from before an object's earliest date
+    #[command(allow_missing_positional = true)]
+    Backfill {
+        task: Option<String>,
+        object: String,
+        #[command(flatten)]
+        reach: ReachArgs,
+    },
+    /// Find missing, extra and different rows
+    Verify {
+        #[command(flatten)]
+        scope: Scope,
+        /// Rewrite the rows that are wrong, and no others
+        #[arg(long)]
+        repair: bool,
+    },
+    /// Test the config, the log-ins and the rights
+    Check { task: Option<String> },
+    /// List a source's objects with their keys and likely cursors
+    Discover { connection: String },
+    /// Show watermarks and progress
+    Status { task: Option<String> },
+    /// List past runs, newest first
+    History {
+        task: Option<String>,
+        /// Most runs to list
+        #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u16).range(1..))]
+        limit: u16,
+    },
+    /// Stop the active run
+    Cancel { task: Option<String> },
+    /// Make the next run re-create target tables and load them in full
+    Reset {
+        #[command(flatten)]
+        scope: Scope,
+        /// Confirm that the tables' rows may be lost
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Serve the HTTP API and the history page, and fire the schedules
+    Serve(ServeArgs),
+    /// Store the config in a stack and make its schedules match
+    Apply {
+        /// Only show what would change
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the config's JSON Schema, for editors
+    Schema,
+}
+
+#[derive(Args)]
+pub struct Scope {
+    /// May be left out when there is one task
+    pub task: Option<String>,
+    /// Only this object; repeat it for more
+    #[arg(long = "object", value_name = "OBJECT")]
+    pub objects: Vec<String>,
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct ReachArgs {
+    /// The new earliest date
+    #[arg(long, value_name = "DATE", value_parser = parse_instant)]
+    pub from: Option<Instant>,
+    /// Days to go back from the stored earliest date
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=36_500))]
+    pub offset_days: Option<u32>,
+}
+
+/// Named, so that clap takes `-1`, which is `None`, for a value like any other.
+type TimeLimit = Option<Duration>;
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub scope: Scope,
+    /// Read every row again
+    #[arg(long)]
+    pub full: bool,
+    /// Start a run that would be ignored; with --full, take over a table that is not ours
+    #[arg(long)]
+    pub force: bool,
+    /// Take only the changes from this instant on; the watermark stays
+    #[arg(long, value_name = "T", value_parser = parse_instant, requires = "end",
+          conflicts_with_all = ["full", "continuous", "flush_interval", "time_limit"])]
+    pub start: Option<Instant>,
+    /// The first instant after the period
+    #[arg(long, value_name = "T", value_parser = parse_instant, requires = "start")]
+    pub end: Option<Instant>,
+    /// After the first load, keep delivering changes
+    #[arg(long)]
+    pub continuous: bool,
+    /// Run once, although the task has a `continuous` key
+    #[arg(long, conflicts_with_all = ["continuous", "flush_interval", "time_limit"])]
+    pub once: bool,
+    /// From the end of one flush to the start of the next [default: 60s]
+    #[arg(long, value_name = "D", value_parser = parse_interval)]
+    pub flush_interval: Option<Duration>,
+    /// How long to go on after the first load; -1 means no end [default: -1]
+    #[arg(long, value_name = "D", value_parser = parse_time_limit, allow_negative_numbers = true)]
+    pub time_limit: Option<TimeLimit>,
+    #[command(flatten)]
+    pub adhoc: AdhocArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Without a config file")]
+pub struct AdhocArgs {
+    /// The source's URL
+    #[arg(long, value_name = "URL", requires_all = ["to", "objects"], conflicts_with = "task")]
+    pub from: Option<String>,
+    /// The target's URL, or a folder with --format
+    #[arg(long, value_name = "URL", requires = "from")]
+    pub to: Option<String>,
+    /// [default: upsert with a cursor, else full]
+    #[arg(long, requires = "from", ignore_case = true, value_parser = ["full", "append", "upsert", "changes"])]
+    pub load: Option<String>,
+    /// The column that rises when a row changes
+    #[arg(long, value_name = "COLUMN", requires = "from")]
+    pub cursor: Option<String>,
+    /// The key, if not the one in the source's catalog
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', requires = "from")]
+    pub primary_key: Option<Vec<String>>,
+    /// Created when missing
+    #[arg(long, value_name = "SCHEMA", requires = "from")]
+    pub target_schema: Option<String>,
+    /// The format of files in a folder or on S3
+    #[arg(long, requires = "from", ignore_case = true, value_parser = ["csv", "parquet", "jsonl"])]
+    pub format: Option<String>,
+}

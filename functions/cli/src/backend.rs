@@ -1,0 +1,94 @@
+//! Where a command acts: in this process, or on a deployed stack.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use strandline_aws::Stack;
+use strandline_connectors::Registry;
+use strandline_engine::{Engine, Limits};
+use strandline_local::{Driver, Home, SystemClock};
+use strandline_model::config::Config;
+use strandline_model::{Fault, Result};
+
+use crate::args::Global;
+use crate::config_file::ConfigFile;
+
+pub enum Backend {
+    Local(Driver),
+    Stack(Engine),
+}
+
+impl Backend {
+    pub async fn open(global: &Global) -> Result<Self> {
+        let Some(name) = &global.stack else {
+            let file = ConfigFile::load(&global.config)?;
+            return Self::local(file.config, &file.folder);
+        };
+        let (stack, clock) = (Stack::open(name).await?, Arc::new(SystemClock::default()));
+        let connections = Arc::new(Registry::new(stack.state.clone(), clock.clone()));
+        Ok(Self::Stack(Engine { ports: stack.ports(clock, connections), limits: limits()? }))
+    }
+
+    pub fn local(config: Config, folder: &Path) -> Result<Self> {
+        let (home, clock) = (Home::open(&folder.join(".strandline"))?, Arc::new(SystemClock::default()));
+        let connections = Arc::new(Registry::new(home.state(), clock.clone()));
+        Ok(Self::Local(Driver::new(home, config, connections, clock, limits()?)))
+    }
+
+    pub fn engine(&self) -> &Engine {
+        match self {
+            Self::Local(driver) => driver.engine(),
+            Self::Stack(engine) => engine,
+        }
+    }
+
+    pub async fn config(&self) -> Result<Arc<Config>> {
+        Ok(self.engine().ports.configs.current().await?.config)
+    }
+
+    /// The named task, or all of them.
+    pub async fn tasks(&self, name: Option<String>) -> Result<Vec<String>> {
+        let config = self.config().await?;
+        match name {
+            Some(name) => config.task(&name).map(drop).map(|()| vec![name]),
+            None => Ok(config.tasks.keys().cloned().collect()),
+        }
+    }
+
+    /// The named task, or the only one.
+    pub async fn task(&self, name: Option<String>) -> Result<String> {
+        match &self.tasks(name).await?[..] {
+            [only] => Ok(only.clone()),
+            [] => Err(Fault::invalid("the config has no task", "add one under `tasks`")),
+            several => Err(Fault::invalid(
+                "the config has several tasks",
+                format!("name one of: {}", several.join(", ")),
+            )),
+        }
+    }
+}
+
+/// Someone is waiting, so a server that stays unreachable is reported within seconds.
+fn limits() -> Result<Limits> {
+    let usual = Limits::default();
+    Ok(Limits {
+        chunk_rows: tuning("STRANDLINE_CHUNK_ROWS")?.map_or(usual.chunk_rows, u64::from),
+        batch_bytes_max: tuning("STRANDLINE_BATCH_BYTES")?
+            .map_or(usual.batch_bytes_max, |bytes| bytes as usize),
+        retries_max: 4,
+        backoff: Duration::from_millis(250),
+        ..usual
+    })
+}
+
+fn tuning(variable: &str) -> Result<Option<u32>> {
+    let Some(text) = std::env::var_os(variable).filter(|text| !text.is_empty()) else { return Ok(None) };
+    match text.to_string_lossy().parse() {
+        Ok(0) | Err(_) => Err(Fault::invalid(
+            format!("{variable} is not a number from 1 to {}", u32::MAX),
+            "mend it, or unset it",
+        )),
+        Ok(number) => Ok(Some(number)),
+    }
+}

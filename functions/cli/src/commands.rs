@@ -1,0 +1,200 @@
+//! From each command to the engine's call and its answer.
+
+use std::cmp::Reverse;
+
+use clap::CommandFactory;
+use serde_json::json;
+use strandline_aws::Stack;
+use strandline_model::config::{Config, Continuous};
+use strandline_model::report::Status;
+use strandline_model::request::{Reach, Request, Trigger, Work};
+use strandline_model::{Fault, Result};
+
+use crate::args::{Cli, Command, Global, RunArgs, Scope};
+use crate::backend::Backend;
+use crate::config_file::ConfigFile;
+use crate::output::{Answer, Exit};
+use crate::serve::{Served, serve};
+use crate::signals::Signals;
+use crate::{adhoc, demo, text};
+
+pub async fn execute(Cli { global, command }: Cli) -> Result<Answer> {
+    let open = || Backend::open(&global);
+    match command {
+        Command::Demo { dir } => local_only(&global, "demo").map(|()| demo::run(&dir))?.await,
+        Command::Run { run, no_wait } => {
+            let (backend, request) = prepare(&global, run).await?;
+            if no_wait { start(&backend, &request).await } else { carry_out(&backend, &request).await }
+        }
+        Command::Plan(run) => {
+            let (backend, request) = prepare(&global, run).await?;
+            text::previews(&request.task, &backend.engine().preview(&request).await?)
+        }
+        Command::Backfill { task, object, reach } => {
+            let reach =
+                reach.from.map_or(Reach::OffsetDays(reach.offset_days.unwrap_or_default()), Reach::From);
+            run_once(&open().await?, Scope { task, objects: vec![object] }, Work::Backfill(reach)).await
+        }
+        Command::Verify { scope, repair } => run_once(&open().await?, scope, Work::Verify { repair }).await,
+        Command::Check { task } => text::checks(&open().await?.engine().check(task.as_deref()).await?),
+        Command::Discover { connection } => {
+            text::discovered(&open().await?.engine().discover(&connection).await?)
+        }
+        Command::Status { task } => status(&open().await?, task).await,
+        Command::History { task, limit } => history(&open().await?, task, limit.into()).await,
+        Command::Cancel { task } => cancel(&open().await?, task).await,
+        Command::Reset { scope, yes } => reset(&open().await?, scope, yes).await,
+        Command::Serve(args) => {
+            let served = match open().await? {
+                Backend::Local(driver) => Served::Local(driver),
+                Backend::Stack(engine) => Served::Stack(engine),
+            };
+            serve(served, &args).await?;
+            Answer::new(&json!({"status": "stopped"}), "")
+        }
+        Command::Apply { dry_run } => apply(&global, dry_run).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "strandline", &mut script);
+            let script = String::from_utf8_lossy(&script);
+            Answer::new(&json!({"script": script}), script.clone())
+        }
+        Command::Schema => Answer::new(&Config::json_schema(), format!("{:#}", Config::json_schema())),
+    }
+}
+
+fn local_only(global: &Global, what: &str) -> Result<()> {
+    match global.stack {
+        Some(_) => Err(Fault::invalid(format!("{what} works only on this machine"), "leave out --stack")),
+        None => Ok(()),
+    }
+}
+
+async fn request(backend: &Backend, scope: Scope, work: Work) -> Result<Request> {
+    Ok(Request {
+        objects: scope.objects,
+        ..Request::new(backend.task(scope.task).await?, work, Trigger::Cli)
+    })
+}
+
+/// What `run` and `plan` share: where to act, and what the flags ask for.
+async fn prepare(global: &Global, mut run: RunArgs) -> Result<(Backend, Request)> {
+    let work = match run.start.zip(run.end) {
+        Some((start, end)) if start >= end => {
+            return Err(Fault::invalid("--start is not before --end", "give the earlier instant first"));
+        }
+        Some((start, end)) => Work::Period { start, end },
+        None if run.full => Work::Full,
+        None => Work::Incremental,
+    };
+    let backend = match run.adhoc.from.as_ref().zip(run.adhoc.to.as_ref()) {
+        None => Backend::open(global).await?,
+        Some((from, to)) => {
+            local_only(global, "--from")?;
+            let folder = std::env::current_dir().map_err(|error| {
+                Fault::invalid(format!("this folder cannot be used ({error})"), "change to another")
+            })?;
+            let objects = std::mem::take(&mut run.scope.objects);
+            Backend::local(adhoc::config(from, to, &objects, &run.adhoc, &folder)?, &folder)?
+        }
+    };
+    let task = backend.task(run.scope.task.take()).await?;
+    let continuous = continuous(&run, work, backend.config().await?.task(&task)?.continuous)?;
+    let plain = Request::new(task, work, Trigger::Cli);
+    Ok((backend, Request { objects: run.scope.objects, force: run.force, continuous, ..plain }))
+}
+
+fn continuous(run: &RunArgs, work: Work, configured: Option<Continuous>) -> Result<Option<Continuous>> {
+    let by_config = configured.is_some() && work == Work::Incremental && !run.once;
+    if !run.continuous && !by_config {
+        return match (run.flush_interval, run.time_limit) {
+            (None, None) => Ok(None),
+            _ => Err(Fault::invalid(
+                "--flush-interval and --time-limit are for a continuous run",
+                "add --continuous",
+            )),
+        };
+    }
+    let base = configured.unwrap_or_default();
+    Ok(Some(Continuous {
+        flush_interval: run.flush_interval.unwrap_or(base.flush_interval),
+        time_limit: run.time_limit.unwrap_or(base.time_limit),
+    }))
+}
+
+async fn run_once(backend: &Backend, scope: Scope, work: Work) -> Result<Answer> {
+    carry_out(backend, &request(backend, scope, work).await?).await
+}
+
+async fn carry_out(backend: &Backend, request: &Request) -> Result<Answer> {
+    text::run(&backend.run(request, &mut Signals::listen()?).await?)
+}
+
+async fn start(backend: &Backend, request: &Request) -> Result<Answer> {
+    let Backend::Stack(engine) = backend else {
+        return Err(Fault::invalid(
+            "a local run ends with its process",
+            "leave out --no-wait, or add --stack",
+        ));
+    };
+    let run = engine.start(request, &engine.ports.clock.new_id()).await?;
+    Ok(text::run(&run)?.exiting(if run.status == Status::Running { Exit::Done } else { Exit::of(&run) }))
+}
+
+async fn status(backend: &Backend, task: Option<String>) -> Result<Answer> {
+    let mut statuses = Vec::new();
+    for task in backend.tasks(task).await? {
+        statuses.push(backend.engine().status(&task).await?);
+    }
+    text::statuses(&statuses)
+}
+
+async fn history(backend: &Backend, task: Option<String>, limit: usize) -> Result<Answer> {
+    let mut runs = Vec::new();
+    for task in backend.tasks(task).await? {
+        runs.extend(backend.engine().history(&task, None, limit).await?);
+    }
+    runs.sort_by_cached_key(|run| Reverse(run.run_id.clone()));
+    runs.truncate(limit);
+    text::history(&runs)
+}
+
+async fn cancel(backend: &Backend, task: Option<String>) -> Result<Answer> {
+    let task = backend.task(task).await?;
+    match backend.engine().active_run(&task).await? {
+        Some(run_id) => Ok(text::run(&backend.cancel(&run_id).await?)?.exiting(Exit::Done)),
+        None => {
+            let document = json!({"run_id": null, "task": task, "reason": "no run is active"});
+            Answer::new(&document, format!("{}: no run is active.", text::harmless(&task)))
+        }
+    }
+}
+
+async fn reset(backend: &Backend, scope: Scope, is_confirmed: bool) -> Result<Answer> {
+    let task = backend.task(scope.task).await?;
+    if !is_confirmed {
+        let cause = "after a reset, the next run drops the target tables, with any rows that the source no longer has";
+        return Err(Fault::invalid(cause, "add --yes to confirm"));
+    }
+    let objects = backend.engine().reset(&task, &scope.objects).await?;
+    let text = match &objects[..] {
+        [] => format!("{task} has loaded nothing yet."),
+        _ => format!("The next run of {task} re-creates and loads: {}", objects.join(", ")),
+    };
+    Answer::new(&json!({"task": task, "objects": objects}), text::harmless(&text))
+}
+
+async fn apply(global: &Global, dry_run: bool) -> Result<Answer> {
+    let name =
+        global.stack.as_ref().ok_or_else(|| Fault::invalid("`apply` needs a stack", "add --stack NAME"))?;
+    let file = ConfigFile::load(&global.config)?;
+    file.config.check_deployable().map_err(|fault| fault.within(global.config.display()))?;
+    let stack = Stack::open(name).await?;
+    let (changes, ending) = if dry_run {
+        (stack.diff(&file.text).await?, "Nothing was applied.")
+    } else {
+        (stack.apply(&file.text).await?, "Applied.")
+    };
+    let lines: Vec<String> = changes.to_string().lines().chain([ending]).map(text::harmless).collect();
+    Answer::new(&changes, lines.join("\n"))
+}

@@ -1,0 +1,123 @@
+//! What a command prints, and its exit status.
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use strandline_model::config::without_password;
+use strandline_model::report::{RunReport, Status};
+use strandline_model::{Fault, FaultKind, Result};
+
+use crate::text::harmless;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    Differences = 3,
+    NotNow = 4,
+}
+
+impl Exit {
+    pub fn of(run: &RunReport) -> Self {
+        match run.status {
+            Status::Failed => Self::Failed,
+            Status::Succeeded if run.differences_remain() => Self::Differences,
+            Status::Succeeded => Self::Done,
+            Status::Running | Status::Cancelled | Status::Paused | Status::Ignored | Status::Refused => {
+                Self::NotNow
+            }
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// A command's result, for programs and for people.
+pub struct Answer {
+    document: Value,
+    text: String,
+    exit: Exit,
+    /// For standard error, where a scheduler's log looks for the cause of a failure.
+    errors: Vec<String>,
+}
+
+impl Answer {
+    pub fn new(document: &impl Serialize, text: impl Into<String>) -> Result<Self> {
+        let document = serde_json::to_value(document).map_err(Fault::bug)?;
+        Ok(Self { document, text: text.into(), exit: Exit::Done, errors: Vec::new() })
+    }
+
+    pub fn exiting(self, exit: Exit) -> Self {
+        Self { exit, ..self }
+    }
+
+    /// Any error makes it a failure.
+    pub fn with_errors(self, errors: Vec<String>) -> Self {
+        Self { exit: if errors.is_empty() { self.exit } else { Exit::Failed }, errors, ..self }
+    }
+
+    pub fn print(self, json: bool) -> Exit {
+        let exit = finish(&if json { format!("{:#}", self.document) } else { self.text }, self.exit);
+        self.errors.iter().for_each(|error| note(&format!("error: {}", harmless(error))));
+        exit
+    }
+}
+
+pub fn print_fault(fault: &Fault, json: bool) -> Exit {
+    let is_usage = matches!(fault.kind, FaultKind::Invalid | FaultKind::NotFound);
+    let exit = if is_usage { Exit::Usage } else { Exit::Failed };
+    note(&format!("error: {}", harmless(&fault.to_string())));
+    if json { finish(&error_document(fault), exit) } else { exit }
+}
+
+/// Help, the version, or a mistake in the arguments.
+pub fn print_usage(error: &clap::Error) -> Exit {
+    let mut text = error.render().to_string();
+    if !error.use_stderr() {
+        return finish(&text, Exit::Done);
+    }
+    let arguments: Vec<String> =
+        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    // Clap quotes a misplaced argument, which may be a URL with its password.
+    for word in arguments.iter().filter(|word| word.contains("://")) {
+        let url =
+            word.strip_prefix("--").and_then(|flag| flag.split_once('=')).map_or(&**word, |(_, url)| url);
+        text = text.replace(url, &without_password(url));
+    }
+    note(&text.lines().map(harmless).collect::<Vec<_>>().join("\n"));
+    if !arguments.iter().any(|word| word == "--json") {
+        return Exit::Usage;
+    }
+    let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    let cause = cause.split_whitespace().collect::<Vec<_>>().join(" ");
+    finish(&error_document(&Fault::invalid(cause, "see `strandline --help`")), Exit::Usage)
+}
+
+fn error_document(fault: &Fault) -> String {
+    format!("{:#}", json!({"error": {"message": fault.to_string(), "remedy": fault.remedy}}))
+}
+
+/// A line on standard error. If that is closed there is no one to tell.
+pub fn note(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// A reader that has left, such as `head`, is no failure. A full disk is one.
+fn finish(text: &str, exit: Exit) -> Exit {
+    let text = text.trim_end();
+    let written = if text.is_empty() { Ok(()) } else { writeln!(io::stdout(), "{text}") };
+    match written {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            note(&format!("error: the result cannot be printed ({error})"));
+            Exit::Failed
+        }
+        _ => exit,
+    }
+}

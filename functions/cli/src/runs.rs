@@ -1,0 +1,125 @@
+//! Starts a run and sees it to its end.
+
+use std::time::Duration;
+
+use strandline_engine::Engine;
+use strandline_local::Driver;
+use strandline_model::report::{RunReport, Status};
+use strandline_model::request::Request;
+use strandline_model::{FaultKind, Instant, Result};
+use tokio::time::sleep;
+
+use crate::backend::Backend;
+use crate::output::note;
+use crate::progress::Progress;
+use crate::signals::Signals;
+
+const LOCAL_POLL: Duration = Duration::from_millis(200);
+const STACK_POLL: Duration = Duration::from_millis(500);
+
+impl Backend {
+    /// Returns the run once it has ended or paused. A signal cancels it.
+    pub async fn run(&self, request: &Request, signals: &mut Signals) -> Result<RunReport> {
+        let engine = self.engine();
+        let refreshed_before = refresh_times(engine, request).await?;
+        let answer = match self {
+            Self::Local(driver) => drive(driver, request, signals).await?,
+            Self::Stack(_) => {
+                let run_id = engine.ports.clock.new_id();
+                match engine.start(request, &run_id).await? {
+                    run if run.run_id == run_id && !run.status.has_ended() => {
+                        follow(engine, &run_id, signals).await?
+                    }
+                    answer => answer,
+                }
+            }
+        };
+        if answer.status == Status::Running {
+            return await_refresh(engine, request, &answer.run_id, &refreshed_before, signals).await;
+        }
+        Ok(answer)
+    }
+
+    /// Returns the run once it has ended.
+    pub async fn cancel(&self, run_id: &str) -> Result<RunReport> {
+        match self {
+            Self::Local(driver) => driver.cancel_and_wait(run_id).await,
+            Self::Stack(engine) => cancel_on_stack(engine, run_id).await,
+        }
+    }
+}
+
+async fn drive(driver: &Driver, request: &Request, signals: &mut Signals) -> Result<RunReport> {
+    check_references(driver.engine(), &request.task).await?;
+    let mut progress = Progress::new();
+    let show = async {
+        loop {
+            sleep(LOCAL_POLL).await;
+            if let Some(run_id) = driver.driving().last() {
+                progress.show(driver.engine(), run_id).await;
+            }
+        }
+    };
+    let interrupt = async {
+        signals.next().await;
+        driver.interrupt();
+        std::future::pending().await
+    };
+    tokio::select! {
+        report = driver.run(request) => report,
+        never = show => never,
+        never = interrupt => never,
+    }
+}
+
+/// A variable that is not set is a fault of the config, and no run need fail for it. Nothing connects yet.
+async fn check_references(engine: &Engine, task: &str) -> Result<()> {
+    let (config, connections) = (engine.ports.configs.current().await?.config, &engine.ports.connections);
+    let task = config.task(task)?;
+    let faults = [
+        connections.source(&config, &task.source).await.err(),
+        connections.target(&config, &task.target).await.err(),
+    ];
+    faults.into_iter().flatten().find(|fault| fault.kind == FaultKind::Invalid).map_or(Ok(()), Err)
+}
+
+async fn follow(engine: &Engine, run_id: &str, signals: &Signals) -> Result<RunReport> {
+    note(&format!("Run {run_id} has started."));
+    let mut progress = Progress::new();
+    while engine.peek(run_id).await?.status == Status::Running {
+        if signals.has_come() {
+            return cancel_on_stack(engine, run_id).await;
+        }
+        progress.show(engine, run_id).await;
+        sleep(STACK_POLL).await;
+    }
+    engine.report(run_id).await
+}
+
+async fn cancel_on_stack(engine: &Engine, run_id: &str) -> Result<RunReport> {
+    engine.cancel(run_id).await?;
+    while !engine.peek(run_id).await?.status.has_ended() {
+        sleep(STACK_POLL).await;
+    }
+    engine.report(run_id).await
+}
+
+async fn refresh_times(engine: &Engine, request: &Request) -> Result<Vec<Option<Instant>>> {
+    Ok(engine.status(&request.task).await?.objects.iter().map(|object| object.last_full_at).collect())
+}
+
+async fn await_refresh(
+    engine: &Engine,
+    request: &Request,
+    run_id: &str,
+    before: &[Option<Instant>],
+    signals: &Signals,
+) -> Result<RunReport> {
+    while !signals.has_come()
+        && engine.peek(run_id).await?.status == Status::Running
+        && refresh_times(engine, request).await? == before
+    {
+        sleep(STACK_POLL).await;
+    }
+    engine.report(run_id).await
+}
