@@ -12,8 +12,11 @@ use strandline_model::report::RunReport;
 use strandline_model::request::Request;
 use strandline_model::{Fault, Result};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
+
+use crate::backend::Backend;
+use crate::output::note;
+use crate::signals::Signals;
 
 /// How long replies that are under way get, once the server is told to stop.
 const LAST_REPLIES: Duration = Duration::from_secs(5);
@@ -28,39 +31,28 @@ pub struct ServeArgs {
     token: Option<String>,
 }
 
-pub enum Served {
-    Local(Driver),
-    /// Its schedules are EventBridge's to fire, and its runs are Lambda's to drive.
-    Stack(Engine),
-}
-
-pub async fn serve(served: Served, args: &ServeArgs) -> Result<()> {
+pub async fn serve(backend: Backend, args: &ServeArgs) -> Result<()> {
     let access = Access::new(args.listen.ip(), args.token.as_deref())?;
-    let mut stops = Stops::new().map_err(Fault::bug)?;
-    let driver = match served {
-        Served::Local(driver) => driver,
-        Served::Stack(engine) => {
+    let mut signals = Signals::listen()?;
+    let driver = match backend {
+        Backend::Local(driver) => driver,
+        // Its schedules are EventBridge's to fire, and its runs are Lambda's to drive.
+        Backend::Stack(engine) => {
             engine.ports.configs.current().await?;
-            return answer(args.listen, access.protect(router(engine), page()), stops.next()).await;
+            return answer(args.listen, access.protect(router(engine), page()), signals.next()).await;
         }
     };
     let schedules = driver.hold_schedules().await?;
     let stopped = async {
         tokio::select! {
             () = driver.fire_schedules() => {}
-            () = stops.next() => {}
+            () = signals.next() => {}
         }
         drop(schedules);
         driver.interrupt();
     };
     answer(args.listen, access.protect(router(Local(driver.clone())), page()), stopped).await?;
-    if !driver.driving().is_empty() {
-        eprintln!("Stopping the active runs. Press Ctrl-C again to leave that to the next run.");
-    }
-    tokio::select! {
-        () = driver.drained() => {}
-        () = stops.next() => {}
-    }
+    driver.drained().await;
     Ok(())
 }
 
@@ -70,7 +62,7 @@ async fn answer(address: SocketAddr, app: Router, stopped: impl Future<Output = 
         Fault::permanent(format!("cannot listen on {address} ({error})"), "choose another with --listen")
     };
     let listener = TcpListener::bind(address).await.map_err(unusable)?;
-    eprintln!("Listening on http://{}", listener.local_addr().map_err(unusable)?);
+    note(&format!("Listening on http://{}", listener.local_addr().map_err(unusable)?));
     let (running, closed) = oneshot::channel::<()>();
     let server =
         axum::serve(listener, app).with_graceful_shutdown(async { closed.await.unwrap_or_default() });
@@ -85,23 +77,6 @@ fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     text.replacen("localhost:", "127.0.0.1:", 1)
         .parse()
         .map_err(|_| "write an address and a port, such as 127.0.0.1:8700")
-}
-
-/// Ctrl-C, and a service manager's request to stop.
-struct Stops([Signal; 2]);
-
-impl Stops {
-    fn new() -> std::io::Result<Self> {
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    }
 }
 
 struct Local(Driver);
