@@ -64,6 +64,12 @@ pub trait Dialect: Send + Sync + 'static {
     /// `stored operator cursor`, where the operator is `>=` or `<`.
     fn compare_cursor(&self, stored: &Column, operator: &str, cursor: Cursor) -> String;
 
+    /// The expression by which a key's `column` is sorted and compared with literals, where the column's own
+    /// order or spelling is not that of its values as `wanted`.
+    fn sort_key(&self, _stored: &Column, _wanted: &Column, column: String) -> String {
+        column
+    }
+
     /// Compares whole keys in their order. The operator is `>` or `<=`.
     fn compare_keys(&self, columns: &[String], operator: &str, literals: &[String]) -> String {
         format!("({}) {operator} ({})", columns.join(", "), literals.join(", "))
@@ -93,6 +99,11 @@ pub trait Dialect: Send + Sync + 'static {
     /// See `Target::stores`. Its `type_name()` is the type in DDL.
     fn stores(&self, column: &Column, in_key: bool) -> Column;
 
+    /// The stored columns of a new table, for a system that limits a whole row or key.
+    fn stores_all(&self, columns: &[Column], key: &[String]) -> Vec<Column> {
+        columns.iter().map(|column| self.stores(column, key.contains(&column.name))).collect()
+    }
+
     /// A stored column in `CREATE TABLE` and `ADD COLUMN`.
     fn definition(&self, stored: &Column) -> String {
         let not_null = if stored.nullable { "" } else { " NOT NULL" };
@@ -109,7 +120,13 @@ pub trait Dialect: Send + Sync + 'static {
     fn prepare_schema(&self, schema: Option<&str>) -> Vec<String>;
 
     /// Turns the column `from` into `to`, which differs in its type or in allowing NULL.
-    fn alter_column(&self, name: &TableName, table: &Table, from: &Column, to: &Column) -> Result<Vec<String>>;
+    fn alter_column(
+        &self,
+        name: &TableName,
+        table: &Table,
+        from: &Column,
+        to: &Column,
+    ) -> Result<Vec<String>>;
 
     /// Whether an unpublished table gets its key after its rows, by `ALTER TABLE ... ADD PRIMARY KEY`.
     fn builds_key_last(&self) -> bool {

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use strandline_engine::ports::{Page, ReadOptions};
 use strandline_model::data::RecordBatch;
+use strandline_model::query::{Checksum, Slice};
 use strandline_model::schema::{Column, TableName};
 use strandline_model::{Fault, Result};
 
@@ -15,7 +16,10 @@ pub type SqlResult<T> = std::result::Result<T, SqlError>;
 pub enum SqlError {
     /// Some row's value is to blame: a type, a range, a constraint or a trigger. The transaction can go
     /// on from a savepoint, which is how the row is found.
-    BadRow { column: Option<String>, reason: String },
+    BadRow {
+        column: Option<String>,
+        reason: String,
+    },
     /// A table or schema does not exist.
     Missing(Fault),
     Other(Fault),
@@ -30,7 +34,9 @@ impl From<Fault> for SqlError {
 impl From<SqlError> for Fault {
     fn from(error: SqlError) -> Self {
         match error {
-            SqlError::BadRow { reason, .. } => Self::permanent(reason, "mend the rows or the table, and run again"),
+            SqlError::BadRow { reason, .. } => {
+                Self::permanent(reason, "mend the rows or the table, and run again")
+            }
             SqlError::Missing(fault) | SqlError::Other(fault) => fault,
         }
     }
@@ -75,7 +81,7 @@ impl Reply {
 #[async_trait]
 pub trait Session: Send {
     /// Runs the steps in order, in as few round trips as it can, and gives one reply for each.
-    /// Nothing after the first error takes effect.
+    /// All before the first error take effect, and none after it.
     async fn run(&mut self, steps: Vec<Step>) -> SqlResult<Vec<Reply>>;
 
     /// Says that no transaction is open, so that the connection can be used again.
@@ -103,6 +109,11 @@ pub type Pages = BoxStream<'static, Result<Page>>;
 pub trait Database: Dialect {
     async fn session(&self) -> Result<Box<dyn Session>>;
 
+    /// A session that will not write, for a system that can tell the difference.
+    async fn reader(&self) -> Result<Box<dyn Session>> {
+        self.session().await
+    }
+
     /// Streams one statement's rows, in one snapshot and in flat memory. See [`crate::PageBuilder`].
     async fn select(&self, select: Select, options: ReadOptions) -> Result<Pages>;
 
@@ -111,6 +122,15 @@ pub trait Database: Dialect {
 
     /// See `Target::check`.
     async fn check_target(&self, schema: Option<&str>) -> Result<Vec<String>>;
+
+    /// See `Rows::checksum_scheme`.
+    async fn checksum_scheme(&self, _scan: &Scan) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    async fn checksum(&self, _scan: &Scan, _slice: &Slice) -> Result<Option<Checksum>> {
+        Ok(None)
+    }
 
     /// Where to cut a scan into even slices. The default walks every key.
     async fn cuts(&self, scan: &Scan, rows_per_slice: u64, slices_max: usize) -> Result<Cuts> {

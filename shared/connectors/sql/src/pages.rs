@@ -21,13 +21,21 @@ pub struct PageBuilder {
 impl PageBuilder {
     pub fn new(select: &Select, options: ReadOptions) -> Self {
         let (columns, key) = (select.columns.clone(), select.key.clone());
-        Self { rows: BatchBuilder::new(&columns), columns, key, options, rejects: Vec::new(), reject_bytes: 0 }
+        Self {
+            rows: BatchBuilder::new(&columns),
+            columns,
+            key,
+            options,
+            rejects: Vec::new(),
+            reject_bytes: 0,
+        }
     }
 
     /// Gives up the row that is being pushed. `cells` are all its values, as well as they can be spelt.
     pub fn reject(&mut self, column: usize, reason: String, cells: &[Option<String>]) {
         self.rows.discard_row();
-        let reject = reject_of(&self.columns, &self.key, cells, Some(self.columns[column].name.clone()), reason);
+        let reject =
+            reject_of(&self.columns, &self.key, cells, Some(self.columns[column].name.clone()), reason);
         self.reject_bytes += reject.row.len();
         self.rejects.push(reject);
     }
@@ -58,8 +66,10 @@ pub(crate) fn reject_of(
     reason: String,
 ) -> Reject {
     let named = || columns.iter().map(|column| &column.name).zip(cells);
-    let part = |part: &Column| named().find(|(name, _)| **name == part.name).and_then(|(_, cell)| cell.clone());
+    let part =
+        |part: &Column| named().find(|(name, _)| **name == part.name).and_then(|(_, cell)| cell.clone());
     let key = key.iter().map(|column| part(column).unwrap_or_else(|| "NULL".to_owned())).collect();
-    let row: serde_json::Map<_, _> = named().map(|(name, cell)| (name.clone(), cell.clone().into())).collect();
+    let row: serde_json::Map<_, _> =
+        named().map(|(name, cell)| (name.clone(), cell.clone().into())).collect();
     Reject { key, column, reason, row: serde_json::Value::Object(row).to_string() }
 }

@@ -42,7 +42,12 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn new(dialect: &(impl Dialect + ?Sized), name: &TableName, table: Table, query: &Query) -> Result<Self> {
+    pub fn new(
+        dialect: &(impl Dialect + ?Sized),
+        name: &TableName,
+        table: Table,
+        query: &Query,
+    ) -> Result<Self> {
         let stored = |columns: &[Column]| table.stored(name, columns, dialect.traits().names_ignore_case);
         let filter = query.filter.as_ref();
         Ok(Self {
@@ -69,7 +74,7 @@ impl Scan {
         let mut conditions = Vec::new();
         for (operator, bound) in [(">", range.after), ("<=", range.through)] {
             for literals in self.key_literals(dialect, &key_batch(&self.key, bound.as_slice())?)? {
-                conditions.push(dialect.compare_keys(&self.quoted_key(dialect), operator, &literals));
+                conditions.push(dialect.compare_keys(&self.sort_key(dialect), operator, &literals));
             }
         }
         Ok(conditions)
@@ -79,10 +84,23 @@ impl Scan {
         self.stored_key.iter().map(|column| dialect.quote(&column.name)).collect()
     }
 
-    pub(crate) fn key_literals(&self, dialect: &(impl Dialect + ?Sized), keys: &RecordBatch) -> Result<Vec<Vec<String>>> {
+    /// What the key is sorted and compared by. A bare name would mean the selected expression.
+    pub fn sort_key(&self, dialect: &(impl Dialect + ?Sized)) -> Vec<String> {
+        let column = |stored: &Column| format!("{}.{}", self.from, dialect.quote(&stored.name));
+        let parts = self.stored_key.iter().zip(&self.key);
+        parts.map(|(stored, wanted)| dialect.sort_key(stored, wanted, column(stored))).collect()
+    }
+
+    pub(crate) fn key_literals(
+        &self,
+        dialect: &(impl Dialect + ?Sized),
+        keys: &RecordBatch,
+    ) -> Result<Vec<Vec<String>>> {
         let views = views(keys)?;
         let parts = || self.stored_key.iter().zip(&self.key).zip(&views);
-        let key = |row| parts().map(|((stored, wanted), view)| dialect.literal(stored, wanted, view.get(row))).collect();
+        let key = |row| {
+            parts().map(|((stored, wanted), view)| dialect.literal(stored, wanted, view.get(row))).collect()
+        };
         Ok((0..keys.num_rows()).map(key).collect())
     }
 
@@ -91,9 +109,7 @@ impl Scan {
         let list = selected(dialect, &self.stored, &self.columns);
         let mut sql = format!("SELECT {list} FROM {}{}", self.from, self.where_clause(more));
         if ordered && !self.key.is_empty() {
-            // A bare name would mean the selected expression, which may sort otherwise.
-            let key: Vec<String> = self.quoted_key(dialect).iter().map(|part| format!("{}.{part}", self.from)).collect();
-            sql += &format!(" ORDER BY {}", key.join(", "));
+            sql += &format!(" ORDER BY {}", self.sort_key(dialect).join(", "));
         }
         let (columns, stored, key) = (self.columns.clone(), self.stored.clone(), self.key.clone());
         Select { sql, columns, stored, key, has_written_filter: self.has_written_filter }
@@ -101,7 +117,12 @@ impl Scan {
 }
 
 pub(crate) fn selected(dialect: &(impl Dialect + ?Sized), stored: &[Column], wanted: &[Column]) -> String {
-    stored.iter().zip(wanted).map(|(stored, wanted)| dialect.selected(stored, wanted)).collect::<Vec<_>>().join(", ")
+    stored
+        .iter()
+        .zip(wanted)
+        .map(|(stored, wanted)| dialect.selected(stored, wanted))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn condition(dialect: &(impl Dialect + ?Sized), predicate: &Predicate) -> String {

@@ -45,8 +45,9 @@ pub async fn walk(
         return Ok(cuts);
     }
     let (key, step) = (scan.quoted_key(database).join(", "), counted.div_ceil(slices));
+    let order = scan.sort_key(database).join(", ");
     let sql = format!(
-        "SELECT {} FROM (SELECT {key}, row_number() OVER (ORDER BY {key}) AS _strandline_n FROM {rows}) AS numbered \
+        "SELECT {} FROM (SELECT {key}, row_number() OVER (ORDER BY {order}) AS _strandline_n FROM {rows}) AS numbered \
          WHERE _strandline_n % {step} = 0 AND _strandline_n < {counted} ORDER BY _strandline_n",
         selected(database, &scan.stored_key, &scan.key),
     );
@@ -74,6 +75,7 @@ async fn fetch(
     columns: &[Column],
 ) -> Result<Vec<RecordBatch>> {
     let (stored, columns, has_written_filter) = (stored.to_vec(), columns.to_vec(), scan.has_written_filter);
-    let pages = database.select(Select { sql, columns, stored, key: Vec::new(), has_written_filter }, WHOLE).await?;
+    let pages =
+        database.select(Select { sql, columns, stored, key: Vec::new(), has_written_filter }, WHOLE).await?;
     pages.map_ok(|page| page.rows).try_collect().await
 }

@@ -45,7 +45,12 @@ impl Table {
     }
 
     /// The table's own column for each of `wanted`.
-    pub(crate) fn stored(&self, name: &TableName, wanted: &[Column], ignore_case: bool) -> Result<Vec<Column>> {
+    pub(crate) fn stored(
+        &self,
+        name: &TableName,
+        wanted: &[Column],
+        ignore_case: bool,
+    ) -> Result<Vec<Column>> {
         let find = |column: &Column| {
             self.column(&column.name, ignore_case).cloned().ok_or_else(|| {
                 Fault::permanent(format!("{name} has no column `{}` any more", column.name), "run again")

@@ -1,0 +1,129 @@
+//! Scans and lookups of a source's table, or of a target's.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
+use strandline_engine::ports::{Page, Read, ReadOptions, Reads, Rows};
+use strandline_model::Result;
+use strandline_model::claim::{Claim, DELETED_AT};
+use strandline_model::data::RecordBatch;
+use strandline_model::data::keys::key_text;
+use strandline_model::query::{Checksum, Query, Slice, Split};
+use strandline_model::schema::TableName;
+
+use crate::scan::KeyRange;
+use crate::table::gone;
+use crate::{Database, Scan, describe};
+
+const LOOKUP_KEYS_MAX: usize = 1000;
+
+#[derive(Clone)]
+pub struct SqlRows {
+    database: Arc<dyn Database>,
+    /// A target's table. A source's is named by each query.
+    table: Option<TableName>,
+    soft_deletes: bool,
+}
+
+impl SqlRows {
+    pub fn source(database: Arc<dyn Database>) -> Self {
+        Self { database, table: None, soft_deletes: false }
+    }
+
+    pub(crate) fn contents(database: Arc<dyn Database>, claim: &Claim) -> Self {
+        Self { database, table: Some(claim.table.clone()), soft_deletes: claim.soft_deletes }
+    }
+
+    /// Reads the catalog each time, because a type may have changed since the query was planned.
+    pub async fn scan(&self, query: &Query) -> Result<Scan> {
+        let database = &*self.database;
+        let name = self.table.clone().unwrap_or_else(|| database.table_name(&query.object));
+        let table = describe(database, &name).await?.ok_or_else(|| gone(&name))?;
+        let has_marks = self.soft_deletes && table.column(DELETED_AT, false).is_some();
+        let mut scan = Scan::new(database, &name, table, query)?;
+        scan.conditions.extend(has_marks.then(|| format!("{} IS NULL", database.quote(DELETED_AT))));
+        Ok(scan)
+    }
+}
+
+fn is_sliced(query: &Query) -> bool {
+    query.key_is_unique && !query.key.is_empty()
+}
+
+/// A page with rejects offers no `rest`, because one of them may come after its last row.
+fn with_rest(mut page: Page, query: &Query, range: &KeyRange) -> Result<Page> {
+    if let Some(last) = page.rows.num_rows().checked_sub(1).filter(|_| page.rejects.is_empty()) {
+        let after = Some(key_text(&page.rows, &query.key, last)?);
+        page.rest = Some(KeyRange { after, through: range.through.clone() }.slice());
+    }
+    Ok(page)
+}
+
+#[async_trait]
+impl Rows for SqlRows {
+    async fn split(&self, query: &Query, rows_per_slice: u64, slices_max: usize) -> Result<Split> {
+        let scan = self.scan(query).await?;
+        let (keys, estimated_rows) = if is_sliced(query) {
+            let cuts = self.database.cuts(&scan, rows_per_slice, slices_max).await?;
+            (cuts.keys, cuts.estimated_rows)
+        } else {
+            (Vec::new(), scan.table.estimated_rows)
+        };
+        let mut after = None;
+        let ends = keys.into_iter().map(Some).chain([None]);
+        let slices =
+            ends.map(|through| KeyRange { after: std::mem::replace(&mut after, through.clone()), through });
+        Ok(Split {
+            slices: slices.map(|range| range.slice()).collect(),
+            estimated_rows,
+            estimated_api_calls: None,
+        })
+    }
+
+    async fn read<'a>(
+        &'a self,
+        query: &'a Query,
+        slice: &'a Slice,
+        options: ReadOptions,
+    ) -> Result<Reads<'a>> {
+        let (scan, range) = (self.scan(query).await?, KeyRange::of(slice)?);
+        let resumable = options.resumable && is_sliced(query);
+        let select = scan.select(
+            &*self.database,
+            &scan.within(&*self.database, slice)?,
+            resumable || !query.key_is_unique,
+        );
+        let pages = self.database.select(select, options).await?;
+        let read = move |page| if resumable { with_rest(page, query, &range) } else { Ok(page) };
+        Ok(pages.map(move |page| page.and_then(&read).map(Read::Page)).boxed())
+    }
+
+    async fn lookup<'a>(
+        &'a self,
+        query: &'a Query,
+        keys: &'a RecordBatch,
+        options: ReadOptions,
+    ) -> Result<Reads<'a>> {
+        let (scan, database) = (self.scan(query).await?, &*self.database);
+        let select_from = move |start: usize| {
+            let some = keys.slice(start, LOOKUP_KEYS_MAX.min(keys.num_rows() - start));
+            let condition = database.key_in(&scan.sort_key(database), &scan.key_literals(database, &some)?);
+            Result::Ok(scan.select(database, &[condition], !query.key_is_unique))
+        };
+        let selects = stream::iter((0..keys.num_rows()).step_by(LOOKUP_KEYS_MAX)).map(select_from);
+        Ok(selects
+            .and_then(move |select| database.select(select, options))
+            .try_flatten()
+            .map_ok(Read::Page)
+            .boxed())
+    }
+
+    async fn checksum_scheme(&self, query: &Query) -> Result<Option<String>> {
+        self.database.checksum_scheme(&self.scan(query).await?).await
+    }
+
+    async fn checksum(&self, query: &Query, slice: &Slice) -> Result<Option<Checksum>> {
+        self.database.checksum(&self.scan(query).await?, slice).await
+    }
+}

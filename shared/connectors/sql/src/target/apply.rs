@@ -1,0 +1,114 @@
+//! Applies one batch, with its receipt and its rejects.
+
+use arrow::array::BooleanArray;
+use arrow::compute::filter_record_batch;
+use strandline_model::batch::{Batch, Counts, Op, Written};
+use strandline_model::claim::{Claim, Method};
+use strandline_model::data::{ColumnView, RecordBatch, Value};
+use strandline_model::schema::Column;
+use strandline_model::{Fault, Result, fence};
+
+use super::books::Books;
+use super::fit::Fit;
+use super::rejects::{Quarantine, reject_row};
+use super::transaction::Transaction;
+use super::writes::Write;
+use crate::table::gone;
+use crate::{Lock, SqlResult};
+
+/// Leaves the last statements queued in the transaction.
+pub async fn apply(
+    transaction: &mut Transaction<'_>,
+    books: &Books<'_>,
+    claim: &Claim,
+    batch: Batch,
+) -> SqlResult<Counts> {
+    // A log's batches go one at a time, because each depends on what the others have delivered.
+    let lock = if matches!(claim.method, Method::Log(_)) { Lock::Exclusive } else { Lock::Shared };
+    let name = if claim.method == Method::Replace { books.swap().unpublished } else { claim.table.clone() };
+    let record = transaction.push(books.select_record(Some(lock)));
+    transaction.push(books.reserve_receipt(&batch.id));
+    let receipt = transaction.push(books.select_receipt(&batch.id));
+    let held = transaction.push(Quarantine::select(books, claim));
+    let catalog = transaction.push_all(books.database.describe(&name));
+    let replies = transaction.flush().await?;
+    fence::admit(books.record(&replies[record])?.as_ref(), claim)?;
+    if let Some(counts) = books.receipt(&replies[receipt])? {
+        return Ok(counts);
+    }
+
+    let table = books.database.table(&replies[catalog])?.ok_or_else(|| gone(&name))?;
+    let (columns, rows) = needed_columns(claim, &batch)?;
+    let mut quarantine = Quarantine::new(books, claim, &replies[held]);
+    if batch.op != Op::Patch && claim.method != Method::Replace {
+        quarantine.clear(&columns, &rows)?;
+    }
+    batch.rejects.iter().try_for_each(|reject| quarantine.add(reject.clone()))?;
+    let mut written = Written::default();
+    if batch.op != Op::Forget {
+        let mut write = Write { books, claim, table: &table, op: batch.op, columns, rows };
+        let misfits = remove_misfits(&mut write, &mut quarantine)?;
+        written = write.run(transaction, &mut quarantine).await?;
+        written.rejected += misfits;
+    }
+    quarantine.store(transaction)?;
+    let counts = batch.counts(written);
+    transaction.push(books.write_receipt(&batch.id, counts)?);
+    Ok(counts)
+}
+
+/// A delete from a live table needs only the key, whatever else came with it.
+fn needed_columns(claim: &Claim, batch: &Batch) -> Result<(Vec<Column>, RecordBatch)> {
+    let only_key = batch.op == Op::Delete && claim.method == Method::Merge;
+    let (mut columns, mut positions) = (Vec::new(), Vec::new());
+    for (at, field) in batch.rows.schema_ref().fields().iter().enumerate() {
+        let unknown = || Fault::bug(format!("a batch has the unknown column `{}`", field.name()));
+        if !only_key || claim.key.contains(field.name()) {
+            columns.push(claim.column(field.name()).ok_or_else(unknown)?.clone());
+            positions.push(at);
+        }
+    }
+    Ok((columns, batch.rows.project(&positions)?))
+}
+
+/// Takes out the rows that the database would change in silence, and counts those that are bad rows.
+fn remove_misfits(write: &mut Write<'_>, quarantine: &mut Quarantine<'_>) -> Result<u64> {
+    let (claim, rows) = (write.claim, &write.rows);
+    // A key that does not fit is not in the table, and rounded it might delete another's row.
+    let is_bad = write.op != Op::Delete || claim.method != Method::Merge;
+    let (mut kept, mut bad) = (vec![true; rows.num_rows()], 0);
+    for ((column, stored), array) in
+        write.columns.iter().zip(write.stored(&write.columns)?).zip(rows.columns())
+    {
+        let has_null_key = array.null_count() > 0 && claim.key.contains(&column.name);
+        // A column keeps the values of its own type, however loosely that is enforced.
+        let is_same_type = column.native.is_some() && column.native == stored.native;
+        let mut fit = Fit::new(&column.kind, &stored).filter(|_| !is_same_type);
+        if fit.is_none() && !has_null_key {
+            continue;
+        }
+        let view = ColumnView::new(array)?;
+        for (row, is_kept) in kept.iter_mut().enumerate().filter(|(_, is_kept)| **is_kept) {
+            let reason = match view.get(row) {
+                Value::Null => has_null_key.then(|| "a key cannot be NULL".to_owned()),
+                value => fit.as_mut().and_then(|fit| fit.misfit(value)),
+            };
+            *is_kept = reason.is_none();
+            if let Some(reason) = reason.filter(|_| is_bad) {
+                quarantine.add(reject_row(
+                    claim,
+                    &write.columns,
+                    rows,
+                    row,
+                    Some(column.name.clone()),
+                    reason,
+                )?)?;
+                bad += 1;
+            }
+        }
+    }
+    if kept.contains(&false) {
+        write.rows = filter_record_batch(rows, &BooleanArray::from(kept))?;
+    }
+    Ok(bad)
+}

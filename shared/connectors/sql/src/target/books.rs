@@ -1,0 +1,150 @@
+//! The bookkeeping tables, which live in the schema of the tables that they speak of.
+
+use strandline_model::batch::Counts;
+use strandline_model::claim::OWN_PREFIX;
+use strandline_model::record::TableRecord;
+use strandline_model::schema::{Column, Kind, TableName};
+use strandline_model::{Result, format};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::transaction::Transaction;
+use super::{ddl, rejects, seen};
+use crate::{Database, Lock, Reply, SqlResult, Swap};
+
+/// A bookkeeping table's shape.
+pub struct Book {
+    pub name: &'static str,
+    pub columns: &'static [(&'static str, Kind)],
+    /// How many of the first columns are the primary key.
+    pub key_columns: usize,
+}
+
+impl Book {
+    pub fn columns(&self) -> Vec<Column> {
+        let column = |(at, (name, kind)): (usize, &(&str, Kind))| Column {
+            nullable: at >= self.key_columns,
+            ..Column::new(*name, kind.clone())
+        };
+        self.columns.iter().enumerate().map(column).collect()
+    }
+
+    pub fn key(&self) -> Vec<String> {
+        self.columns[..self.key_columns].iter().map(|(name, _)| (*name).to_owned()).collect()
+    }
+}
+
+pub const NAME: Kind = Kind::Text { length: Some(255) };
+pub const ID: Kind = Kind::Text { length: Some(64) };
+
+pub const RECORDS: Book =
+    Book { name: "tables", columns: &[("table_name", NAME), ("record", Kind::TEXT)], key_columns: 1 };
+const RECEIPTS: Book = Book {
+    name: "receipts",
+    columns: &[("table_name", NAME), ("batch", ID), ("counts", Kind::TEXT)],
+    key_columns: 2,
+};
+
+/// The books' entries for one table.
+pub struct Books<'a> {
+    pub database: &'a dyn Database,
+    pub table: &'a TableName,
+    /// The table's name in the books.
+    pub name: String,
+}
+
+impl<'a> Books<'a> {
+    pub fn new(database: &'a dyn Database, table: &'a TableName) -> Self {
+        let name =
+            if database.traits().names_ignore_case { table.name.to_lowercase() } else { table.name.clone() };
+        Self { database, table, name }
+    }
+
+    /// Stands for the table where its name would be too long.
+    pub fn table_id(&self) -> u64 {
+        xxh3_64(self.name.as_bytes())
+    }
+
+    fn beside(&self, name: &str) -> TableName {
+        TableName { schema: self.table.schema.clone(), name: format!("{OWN_PREFIX}_{name}") }
+    }
+
+    pub fn quoted(&self, book: &Book) -> String {
+        self.database.qualified(&self.beside(book.name))
+    }
+
+    /// The condition for this table's entries.
+    pub fn own(&self) -> String {
+        format!("table_name = {}", self.database.string(&self.name))
+    }
+
+    /// One set of names serves every claim, because only the holder of the fence may touch them.
+    pub fn swap(&self) -> Swap {
+        let named = |role: &str| self.beside(&format!("{role}_{:016x}", self.table_id()));
+        Swap { live: self.table.clone(), unpublished: named("new"), retired: named("old") }
+    }
+
+    pub async fn create(&self) -> SqlResult<()> {
+        let mut statements = self.database.prepare_schema(self.table.schema.as_deref());
+        for book in [&RECORDS, &RECEIPTS, &rejects::REJECTS, &seen::SEEN] {
+            let stored = self.database.stores_all(&book.columns(), &book.key());
+            let table = format!("IF NOT EXISTS {}", self.quoted(book));
+            statements.push(ddl::create_table(self.database, &table, &stored, &book.key()));
+        }
+        let mut transaction = Transaction::begin(self.database).await?;
+        transaction.define(statements).await?;
+        transaction.commit().await
+    }
+
+    /// Gives a table that has no record a row to lock.
+    pub fn reserve_record(&self) -> String {
+        self.database.insert_if_absent(
+            &self.quoted(&RECORDS),
+            "table_name",
+            &self.database.string(&self.name),
+        )
+    }
+
+    pub fn select_record(&self, lock: Option<Lock>) -> String {
+        let lock = lock.map_or("", |lock| self.database.lock_clause(lock));
+        format!("SELECT record FROM {} WHERE {} {lock}", self.quoted(&RECORDS), self.own())
+    }
+
+    pub fn record(&self, reply: &Reply) -> Result<Option<TableRecord>> {
+        reply
+            .text()
+            .map(|text| format::decode(&format!("the target's record of {}", self.table), text))
+            .transpose()
+    }
+
+    pub fn write_record(&self, record: &TableRecord) -> Result<String> {
+        let text = self.database.string(&format::encode(record)?);
+        Ok(format!("UPDATE {} SET record = {text} WHERE {}", self.quoted(&RECORDS), self.own()))
+    }
+
+    /// A second worker with the same batch waits here until the first has ended.
+    pub fn reserve_receipt(&self, batch: &str) -> String {
+        let values = format!("{}, {}", self.database.string(&self.name), self.database.string(batch));
+        self.database.insert_if_absent(&self.quoted(&RECEIPTS), "table_name, batch", &values)
+    }
+
+    fn of_batch(&self, batch: &str) -> String {
+        format!("{} AND batch = {}", self.own(), self.database.string(batch))
+    }
+
+    pub fn select_receipt(&self, batch: &str) -> String {
+        format!("SELECT counts FROM {} WHERE {}", self.quoted(&RECEIPTS), self.of_batch(batch))
+    }
+
+    pub fn receipt(&self, reply: &Reply) -> Result<Option<Counts>> {
+        reply.text().map(|text| format::decode(&format!("a receipt of {}", self.table), text)).transpose()
+    }
+
+    pub fn write_receipt(&self, batch: &str, counts: Counts) -> Result<String> {
+        let text = self.database.string(&format::encode(&counts)?);
+        Ok(format!("UPDATE {} SET counts = {text} WHERE {}", self.quoted(&RECEIPTS), self.of_batch(batch)))
+    }
+
+    pub fn remove_receipts(&self) -> String {
+        format!("DELETE FROM {} WHERE {}", self.quoted(&RECEIPTS), self.own())
+    }
+}

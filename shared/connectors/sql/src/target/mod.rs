@@ -1,0 +1,178 @@
+//! A target on any SQL database.
+
+mod apply;
+mod bisect;
+mod books;
+mod claim;
+mod ddl;
+mod fit;
+mod logged_keys;
+mod merge;
+mod publish;
+mod refill;
+mod rejects;
+mod seen;
+mod transaction;
+mod writes;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt};
+use strandline_engine::ports::{Publication, Rows, Target};
+use strandline_model::batch::{Batch, Counts};
+use strandline_model::claim::{Claim, Method, TableState, TargetTraits};
+use strandline_model::data::keys::KeyText;
+use strandline_model::schema::{Column, TableName};
+use strandline_model::{FaultKind, Result, fence};
+
+use self::books::Books;
+use self::logged_keys::LoggedKeys;
+use self::transaction::Transaction;
+use crate::{Database, Reply, SqlError, SqlResult, SqlRows, describe, query};
+
+pub struct SqlTarget {
+    database: Arc<dyn Database>,
+}
+
+impl SqlTarget {
+    pub fn new(database: Arc<dyn Database>) -> Self {
+        Self { database }
+    }
+
+    fn books<'a>(&'a self, table: &'a TableName) -> Books<'a> {
+        Books::new(&*self.database, table)
+    }
+
+    /// A statement whose table is missing gives no rows.
+    async fn ask<const N: usize>(&self, statements: [String; N]) -> Result<Vec<Reply>> {
+        match query(&*self.database, statements.to_vec()).await {
+            Err(SqlError::Missing(_)) => {}
+            other => return Ok(other?),
+        }
+        let mut replies = Vec::new();
+        for statement in statements {
+            match query(&*self.database, vec![statement]).await {
+                Err(SqlError::Missing(_)) => replies.push(Reply::default()),
+                other => replies.extend(other?),
+            }
+        }
+        Ok(replies)
+    }
+
+    /// Does the work again, after creating the bookkeeping tables, if it missed one.
+    async fn with_books<T, F: Future<Output = SqlResult<T>>>(
+        books: &Books<'_>,
+        work: impl Fn() -> F,
+    ) -> Result<T> {
+        match work().await {
+            Err(SqlError::Missing(_)) => books.create().await?,
+            other => return Ok(other?),
+        }
+        Ok(work().await?)
+    }
+
+    /// A table may be missing because the fence itself is gone.
+    async fn blaming_fence<T>(&self, claim: &Claim, outcome: SqlResult<T>) -> Result<T> {
+        if let Err(SqlError::Missing(_)) = outcome {
+            let books = self.books(&claim.table);
+            fence::admit(books.record(&self.ask([books.select_record(None)]).await?[0])?.as_ref(), claim)?;
+        }
+        Ok(outcome?)
+    }
+
+    /// Commits a full load's last batches ahead of its swap. Nobody sees them yet, and a reader that
+    /// waits for the swap will find them in its snapshot.
+    async fn fill_unpublished(&self, publication: &mut Publication<'_>) -> Result<()> {
+        let mut pending = std::mem::replace(&mut publication.pending, futures::stream::empty().boxed());
+        while let Some(batch) = pending.try_next().await? {
+            match self.apply(publication.claim, batch).await {
+                // Publishing tells a repeat from a takeover.
+                Err(fault) if fault.kind == FaultKind::Fenced => break,
+                counts => publication.applied += counts?,
+            }
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Target for SqlTarget {
+    fn traits(&self) -> TargetTraits {
+        self.database.traits()
+    }
+
+    fn stores(&self, column: &Column, in_key: bool) -> Column {
+        self.database.stores(column, in_key)
+    }
+
+    async fn check(&self, schema: Option<&str>) -> Result<Vec<String>> {
+        self.database.check_target(schema).await
+    }
+
+    async fn inspect(&self, name: &TableName) -> Result<TableState> {
+        let (books, table) = (self.books(name), describe(&*self.database, name).await?);
+        let any_row = match table {
+            Some(_) => format!("SELECT 1 FROM {} LIMIT 1", self.database.qualified(name)),
+            None => "SELECT 1".to_owned(),
+        };
+        let replies =
+            self.ask([books.select_record(None), rejects::select_keys(&books) + " LIMIT 1", any_row]).await?;
+        Ok(TableState {
+            location: self.database.location(name).await?,
+            exists: table.is_some(),
+            has_rows: table.is_some() && !replies[2].rows.is_empty(),
+            columns: table.map(|table| table.columns).unwrap_or_default(),
+            record: books.record(&replies[0])?,
+            has_rejects: !replies[1].rows.is_empty(),
+        })
+    }
+
+    fn explain(&self, claim: &Claim) -> Vec<String> {
+        ddl::explain(&*self.database, claim)
+    }
+
+    async fn claim(&self, claim: &Claim) -> Result<()> {
+        let books = self.books(&claim.table);
+        Self::with_books(&books, || claim::claim(&books, claim)).await
+    }
+
+    async fn apply(&self, claim: &Claim, batch: Batch) -> Result<Counts> {
+        let applied = async {
+            let mut transaction = Transaction::begin(&*self.database).await?;
+            let counts = apply::apply(&mut transaction, &self.books(&claim.table), claim, batch).await?;
+            transaction.commit().await.map(|()| counts)
+        };
+        self.blaming_fence(claim, applied.await).await
+    }
+
+    async fn publish(&self, mut publications: Vec<Publication<'_>>) -> Result<Vec<Counts>> {
+        let Some(first) = publications.first().map(|publication| publication.claim) else {
+            return Ok(Vec::new());
+        };
+        for publication in &mut publications {
+            if publication.claim.method == Method::Replace {
+                self.fill_unpublished(publication).await?;
+            }
+        }
+        self.blaming_fence(first, publish::publish(&*self.database, publications).await).await
+    }
+
+    async fn release(&self, claim: &Claim) -> Result<Option<Counts>> {
+        let books = self.books(&claim.table);
+        Self::with_books(&books, || claim::release(&books, claim)).await
+    }
+
+    fn contents(&self, claim: &Claim) -> Result<Arc<dyn Rows>> {
+        let database = self.database.clone();
+        Ok(if claim.is_flagged() {
+            Arc::new(LoggedKeys::new(database, claim))
+        } else {
+            Arc::new(SqlRows::contents(database, claim))
+        })
+    }
+
+    async fn rejected_keys(&self, table: &TableName) -> Result<Vec<KeyText>> {
+        Ok(rejects::keys(&self.ask([rejects::select_keys(&self.books(table))]).await?[0]))
+    }
+}

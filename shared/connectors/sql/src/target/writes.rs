@@ -1,0 +1,138 @@
+//! The three ways in which a batch's rows reach a table.
+
+use std::ops::Range;
+
+use async_trait::async_trait;
+use strandline_model::batch::{Batch, Op, Reject, Written};
+use strandline_model::claim::{Claim, Method, OWN_PREFIX};
+use strandline_model::data::RecordBatch;
+use strandline_model::schema::Column;
+use strandline_model::sift::Sift;
+use strandline_model::{Fault, Result};
+
+use super::bisect::{Divisible, write_good_rows};
+use super::books::Books;
+use super::merge::Merge;
+use super::rejects::{Quarantine, reject_row};
+use super::seen;
+use super::transaction::Transaction;
+use crate::{Fill, SqlResult, Step, Table};
+
+pub struct Write<'a> {
+    pub books: &'a Books<'a>,
+    pub claim: &'a Claim,
+    /// The unpublished table for `Replace`, and otherwise the live one.
+    pub table: &'a Table,
+    pub op: Op,
+    /// What `rows` hold.
+    pub columns: Vec<Column>,
+    pub rows: RecordBatch,
+}
+
+impl Write<'_> {
+    pub async fn run(
+        &self,
+        transaction: &mut Transaction<'_>,
+        quarantine: &mut Quarantine<'_>,
+    ) -> SqlResult<Written> {
+        let (database, rows) = (self.books.database, self.rows.num_rows());
+        if self.claim.method != Method::Merge || rows == 0 {
+            return write_good_rows(transaction, self, rows, quarantine).await;
+        }
+        let is_indexed = self.table.is_indexed_by(&self.stored(&self.claim.key_columns())?);
+        let live = database.qualified(&self.claim.table);
+        transaction.push_all(database.create_stage(&self.stage(), &live, &self.stored(&self.columns)?));
+        transaction.push_all(database.prefer_index_joins(is_indexed));
+        let written = write_good_rows(transaction, self, rows, quarantine).await?;
+        transaction.push(database.drop_stage(&self.stage()));
+        transaction.push_all(database.prefer_index_joins(false));
+        Ok(written)
+    }
+
+    pub fn stored(&self, columns: &[Column]) -> Result<Vec<Column>> {
+        self.table.stored(&self.claim.table, columns, self.books.database.traits().names_ignore_case)
+    }
+
+    fn stage(&self) -> String {
+        self.books.database.quote(&format!("{OWN_PREFIX}_stage"))
+    }
+
+    /// Leaves out the columns that the table generates.
+    fn insert(&self, table: String, columns: &[Column], rows: &RecordBatch) -> Result<Step> {
+        let stored = self.stored(columns)?;
+        let kept: Vec<usize> =
+            (0..stored.len()).filter(|at| self.table.fill(&stored[*at]) != Some(Fill::Generated)).collect();
+        let pick = |columns: &[Column]| kept.iter().map(|at| columns[*at].clone()).collect();
+        Ok(Step::Load { table, into: pick(&stored), from: pick(columns), rows: rows.project(&kept)? })
+    }
+
+    async fn fill(&self, transaction: &mut Transaction<'_>, rows: RecordBatch) -> SqlResult<Written> {
+        let unpublished = self.books.database.qualified(&self.books.swap().unpublished);
+        transaction.push_step(self.insert(unpublished, &self.columns, &rows)?);
+        transaction.flush().await?;
+        Ok(Written { inserted: rows.num_rows() as u64, ..Written::default() })
+    }
+
+    async fn log(&self, transaction: &mut Transaction<'_>, rows: RecordBatch) -> SqlResult<Written> {
+        let batch = Batch { id: String::new(), op: self.op, is_read: true, rows, rejects: Vec::new() };
+        let sift = Sift::new(self.claim, &batch)?;
+        let found = seen::look_up(transaction, self.books, sift.identities()).await?;
+        let sifted = sift.finish(&found)?;
+        if sifted.rows.num_rows() > 0 {
+            let live = self.books.database.qualified(&self.claim.table);
+            transaction.push_step(self.insert(live, &self.claim.table_columns(), &sifted.rows)?);
+        }
+        seen::remember(transaction, self.books, found, sifted.remember)?;
+        transaction.flush().await?;
+        Ok(sifted.written)
+    }
+
+    async fn merge(&self, transaction: &mut Transaction<'_>, rows: RecordBatch) -> SqlResult<Written> {
+        let (claim, stage, stored) = (self.claim, self.stage(), self.stored(&self.columns)?);
+        let merge =
+            Merge::new(self.books.database, claim, self.table, &stored, self.stored(&claim.key_columns())?);
+        let (update, insert, delete) = match self.op {
+            Op::Upsert => {
+                (merge.update_changed(&stage, claim.soft_deletes), Some(merge.insert_absent(&stage)), None)
+            }
+            Op::InsertAbsent => (None, Some(merge.insert_absent(&stage)), None),
+            Op::Patch => (merge.update_changed(&stage, false), None, None),
+            Op::Delete if claim.soft_deletes => {
+                (None, None, Some(merge.mark_deleted(&stage, claim, self.table)?))
+            }
+            Op::Delete => (None, None, Some(merge.delete_matched(&stage))),
+            Op::Insert | Op::Forget => {
+                return Err(Fault::bug(format!("{:?} cannot be merged", self.op)).into());
+            }
+        };
+        transaction.push(format!("DELETE FROM {stage}"));
+        transaction.push_step(Step::Load { table: stage, into: stored, from: self.columns.clone(), rows });
+        let asked =
+            [update, insert, delete].map(|statement| statement.map(|statement| transaction.push(statement)));
+        let replies = transaction.flush().await?;
+        let [updated, inserted, deleted] = asked.map(|at| at.map_or(0, |at| replies[at].affected));
+        Ok(Written { inserted, updated, deleted, rejected: 0 })
+    }
+}
+
+#[async_trait]
+impl Divisible for Write<'_> {
+    async fn write(&self, transaction: &mut Transaction<'_>, range: Range<usize>) -> SqlResult<Written> {
+        let rows = self.rows.slice(range.start, range.len());
+        match self.claim.method {
+            Method::Replace => self.fill(transaction, rows).await,
+            Method::Merge => self.merge(transaction, rows).await,
+            Method::Log(_) => self.log(transaction, rows).await,
+        }
+    }
+
+    async fn reject(
+        &self,
+        _: &mut Transaction<'_>,
+        row: usize,
+        column: Option<String>,
+        reason: String,
+    ) -> SqlResult<Reject> {
+        Ok(reject_row(self.claim, &self.columns, &self.rows, row, column, reason)?)
+    }
+}
