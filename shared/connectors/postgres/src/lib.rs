@@ -1,1 +1,47 @@
 //! PostgreSQL as a source and a target.
+
+mod catalog;
+mod checksum;
+mod connect;
+mod copy;
+mod database;
+mod dialect;
+mod errors;
+mod names;
+mod objects;
+mod probe;
+mod session;
+mod source;
+mod swap;
+mod types;
+
+use std::sync::Arc;
+
+use strandline_engine::ports::{Source, Target};
+use strandline_model::Result;
+use strandline_model::endpoint::Server;
+use strandline_sql::SqlTarget;
+
+use crate::connect::Pool;
+use crate::database::PostgresDatabase;
+use crate::source::PostgresSource;
+
+/// One database. It connects when it is first used, and its handles share their connections.
+#[derive(Clone)]
+pub struct Postgres {
+    database: Arc<PostgresDatabase>,
+}
+
+impl Postgres {
+    pub fn new(server: &Server) -> Result<Self> {
+        Ok(Self { database: Arc::new(PostgresDatabase { pool: Pool::new(server)? }) })
+    }
+
+    pub fn source(&self) -> Arc<dyn Source> {
+        Arc::new(PostgresSource::new(self.database.clone()))
+    }
+
+    pub fn target(&self) -> Arc<dyn Target> {
+        Arc::new(SqlTarget::new(self.database.clone()))
+    }
+}

@@ -1,0 +1,93 @@
+//! Reads a table's shape.
+
+use strandline_model::data::array::{self, Element};
+use strandline_model::schema::{Column, TableName};
+use strandline_sql::{Fill, Reply, Table};
+
+use crate::names::{string, table_id};
+use crate::types::{self, BYTE_ORDER};
+
+pub const PREPARE: &str = include_str!("catalog.sql");
+
+/// One row of a reply.
+#[derive(Clone, Copy)]
+pub struct Cells<'a>(pub &'a [Option<String>]);
+
+impl<'a> Cells<'a> {
+    pub fn get(self, at: usize) -> Option<&'a str> {
+        self.0.get(at)?.as_deref()
+    }
+
+    pub fn text(self, at: usize) -> &'a str {
+        self.get(at).unwrap_or_default()
+    }
+
+    pub fn is(self, at: usize) -> bool {
+        self.text(at) == "t"
+    }
+}
+
+pub fn rows(reply: &Reply) -> impl Iterator<Item = Cells<'_>> {
+    reply.rows.iter().map(|row| Cells(row))
+}
+
+pub fn describe(table: &TableName) -> Vec<String> {
+    ["columns", "keys", "size"].map(|what| format!("EXECUTE strandline_{what} ({})", table_id(table))).into()
+}
+
+pub fn table(replies: &[Reply]) -> Option<Table> {
+    let [columns, keys, size] = replies.first_chunk()?;
+    let size = rows(size).next()?;
+    let fill = |cells: Cells<'_>| {
+        let fill = if cells.is(6) { Some(Fill::Generated) } else { cells.is(5).then_some(Fill::InsertOnly) };
+        Some((cells.text(0).to_owned(), fill?))
+    };
+    let collated = |cells: Cells<'_>| {
+        let collation = cells.get(3).map(|name| format!(" COLLATE {name}")).unwrap_or_default();
+        column(cells, format!("{}{collation}", cells.text(1)))
+    };
+    Some(Table {
+        columns: rows(columns).map(collated).collect(),
+        fills: rows(columns).filter_map(fill).collect(),
+        unique_keys: rows(keys).map(|cells| names(cells.text(0))).collect(),
+        is_referenced: size.is(0),
+        pages: size.text(1).parse().unwrap_or(0),
+        estimated_rows: size.text(2).parse().ok(),
+    })
+}
+
+/// The columns in types and collations that every PostgreSQL database has.
+pub fn portable_columns(replies: &[Reply]) -> Vec<Column> {
+    let portable = |cells: Cells<'_>| {
+        let base = cells.text(2);
+        // A `regclass` or the like names something that only this database has.
+        let base = if base.starts_with("reg") || base.starts_with("pg_node") || base.starts_with("aclitem") {
+            "text"
+        } else {
+            base
+        };
+        column(cells, format!("{base}{}", if cells.text(3) == "\"C\"" { BYTE_ORDER } else { "" }))
+    };
+    replies.iter().take(1).flat_map(rows).map(portable).collect()
+}
+
+fn column(cells: Cells<'_>, type_name: String) -> Column {
+    types::column(cells.text(0).to_owned(), type_name, types::kind_of(cells.text(2)), !cells.is(4))
+}
+
+fn names(literal: &str) -> Vec<String> {
+    let name = |element| if let Element::Text(name) = element { Some(name) } else { None };
+    array::parse(literal).into_iter().flatten().filter_map(name).collect()
+}
+
+/// The server is known by what `initdb` gave it and by its port, whatever name reaches it.
+pub fn location(table: &TableName) -> String {
+    format!(
+        "SELECT format('postgres:%s:%s/%I.%I.%I', (SELECT system_identifier FROM pg_control_system()), \
+         current_setting('port'), current_database(), coalesce((SELECT nspname FROM pg_namespace WHERE oid = \
+         (SELECT relnamespace FROM pg_class WHERE oid = {})), {}, current_schema(), ''), {})",
+        table_id(table),
+        table.schema.as_deref().map_or("NULL".to_owned(), string),
+        string(&table.name),
+    )
+}

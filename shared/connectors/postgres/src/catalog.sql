@@ -1,0 +1,55 @@
+-- Prepared once for each connection, because planning these costs more than running them.
+
+-- Columns. The base type is what a domain, an enum or an extension's type comes down to: built-in types
+-- have ids below 10000.
+PREPARE strandline_columns (regclass) AS
+SELECT a.attname, format_type(a.atttypid, a.atttypmod),
+    CASE WHEN a.atttypid < 10000 THEN format_type(a.atttypid, a.atttypmod) ELSE (
+        WITH RECURSIVE chain (id, modifier, brackets) AS (
+            SELECT a.atttypid, a.atttypmod, ''
+            UNION ALL
+            SELECT CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.typelem END,
+                greatest(t.typtypmod, modifier), CASE WHEN t.typtype = 'd' THEN brackets ELSE '[]' END
+            FROM chain JOIN pg_type t ON t.oid = id
+            WHERE id >= 10000 AND (t.typtype = 'd' OR t.typcategory = 'A' AND t.typelem <> 0)
+        )
+        SELECT coalesce(rtrim(max(format_type(id, modifier)) FILTER (WHERE id < 10000), '[]'), 'text')
+            || CASE WHEN bool_or(brackets <> '' OR id < 10000 AND format_type(id, NULL) LIKE '%]')
+                THEN '[]' ELSE '' END
+        FROM chain
+    ) END,
+    CASE WHEN a.attcollation NOT IN (0, 100) THEN a.attcollation::regcollation END,
+    a.attnotnull, a.attidentity = 'a', a.attgenerated <> ''
+FROM pg_attribute a
+WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped
+ORDER BY a.attnum;
+
+-- The columns of each unique index that covers every row, as an array literal.
+PREPARE strandline_keys (regclass) AS
+SELECT ARRAY(
+    SELECT (SELECT attname FROM pg_attribute WHERE attrelid = $1 AND attnum = i.indkey[position])
+    FROM generate_series(0, i.indnkeyatts - 1) AS position
+)
+FROM pg_index i
+WHERE i.indrelid = $1 AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
+ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indexrelid;
+
+-- One row if the table exists: whether a foreign key points at it, then pages and rows with its partitions
+-- and children. Without statistics a page is taken to hold 50 rows. Rows are NULL unless all are stored here.
+PREPARE strandline_size (regclass) AS
+WITH RECURSIVE family (id) AS (
+    SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id
+)
+SELECT EXISTS (
+        SELECT FROM pg_trigger WHERE tgrelid = $1 AND tgconstraint <> 0
+            AND (SELECT confrelid FROM pg_constraint WHERE oid = tgconstraint) = $1
+    ),
+    sum(pages),
+    CASE WHEN bool_and(relkind IN ('r', 'p', 'm')) THEN
+        sum(pages * CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages ELSE 50 END)::bigint
+    END
+FROM family, LATERAL (
+    SELECT relkind, relpages, reltuples, pg_relation_size(oid) / current_setting('block_size')::int AS pages
+    FROM pg_class WHERE oid = id OFFSET 0
+) AS c
+HAVING bool_or(id = $1 AND relkind IN ('r', 'p', 'm', 'v', 'f'))

@@ -1,0 +1,183 @@
+//! How PostgreSQL spells what the shared code asks for.
+
+use strandline_model::Result;
+use strandline_model::claim::TargetTraits;
+use strandline_model::cursor::Cursor;
+use strandline_model::data::Value;
+use strandline_model::schema::{Column, Kind, System, TableName};
+use strandline_sql::{Dialect, Lock, Reply, Swap, Table};
+
+use crate::copy::spell;
+use crate::database::PostgresDatabase;
+use crate::names::{self, quote, string};
+use crate::types::{self, BYTE_ORDER, Wire, wire};
+use crate::{catalog, swap};
+
+/// The advisory lock under which bookkeeping tables are created: "Strandli" in ASCII.
+const CREATION_LOCK: i64 = i64::from_be_bytes(*b"Strandli");
+
+impl Dialect for PostgresDatabase {
+    fn traits(&self) -> TargetTraits {
+        TargetTraits {
+            system: System::Postgres,
+            name_bytes_max: 63,
+            names_ignore_case: false,
+            takes_whole_runs: false,
+            publishes_together: true,
+        }
+    }
+
+    fn table_name(&self, object: &str) -> TableName {
+        names::parse(object)
+    }
+
+    fn string(&self, text: &str) -> String {
+        string(text)
+    }
+
+    /// A quoted literal takes the column's type. A bare integer may be wider than it.
+    fn literal(&self, stored: &Column, _wanted: &Column, value: Value<'_>) -> String {
+        match value {
+            Value::Null => "NULL".to_owned(),
+            Value::Int(n) if stored.kind.is_integer() => n.to_string(),
+            _ => {
+                let mut spelling = Vec::new();
+                spell(&stored.kind, value, &mut spelling);
+                string(&String::from_utf8_lossy(&spelling))
+            }
+        }
+    }
+
+    fn describe(&self, table: &TableName) -> Vec<String> {
+        catalog::describe(table)
+    }
+
+    fn table(&self, replies: &[Reply]) -> Result<Option<Table>> {
+        Ok(catalog::table(replies))
+    }
+
+    /// `concat` spells a value as `psql` does, where a cast may not. `IS NULL` would also hold for a row of NULLs.
+    fn selected(&self, stored: &Column, _wanted: &Column) -> String {
+        let name = quote(&stored.name);
+        if wire(stored) == Wire::Spelt {
+            format!("CASE WHEN num_nulls({name}) = 0 THEN concat({name}) END")
+        } else {
+            name
+        }
+    }
+
+    fn compare_cursor(&self, stored: &Column, operator: &str, cursor: Cursor) -> String {
+        let value = match cursor {
+            Cursor::Integer(n) => n.to_string(),
+            Cursor::Date(_) => format!("date '{cursor}'"),
+            Cursor::Local(_) => format!("timestamp '{cursor}'"),
+            Cursor::Instant(_) => format!("timestamptz '{cursor}'"),
+        };
+        format!("{} {operator} {value}", quote(&stored.name))
+    }
+
+    /// The timeout frees the fence of a worker that is frozen halfway.
+    fn begin(&self) -> Vec<String> {
+        vec![
+            "BEGIN ISOLATION LEVEL READ COMMITTED".to_owned(),
+            "SET LOCAL idle_in_transaction_session_timeout = '5min'".to_owned(),
+        ]
+    }
+
+    fn lock_clause(&self, lock: Lock) -> &'static str {
+        match lock {
+            Lock::Shared => "FOR SHARE",
+            Lock::Exclusive => "FOR UPDATE",
+        }
+    }
+
+    fn stores(&self, column: &Column, in_key: bool) -> Column {
+        types::stores(column, in_key)
+    }
+
+    /// `CREATE SCHEMA IF NOT EXISTS` needs the right to create one even when it is there.
+    fn prepare_schema(&self, schema: Option<&str>) -> Vec<String> {
+        let create = schema.map(|schema| {
+            let body = format!("BEGIN IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = {}::name) THEN CREATE SCHEMA {}; END IF; END", string(schema), quote(schema));
+            format!("DO {}", string(&body))
+        });
+        [format!("SELECT pg_advisory_xact_lock({CREATION_LOCK})")].into_iter().chain(create).collect()
+    }
+
+    fn alter_column(
+        &self,
+        name: &TableName,
+        _table: &Table,
+        from: &Column,
+        to: &Column,
+    ) -> Result<Vec<String>> {
+        let (column, type_name) = (quote(&to.name), to.type_name());
+        let alter = format!("ALTER TABLE {} ALTER COLUMN {column}", self.qualified(name));
+        let cast = match (&from.kind, &to.kind) {
+            (Kind::Date | Kind::Timestamp { .. }, Kind::TimestampTz { .. }) => {
+                format!(" USING {column}::timestamp AT TIME ZONE 'UTC'")
+            }
+            // An explicit cast would cut text that is too long, where an assignment fails.
+            (_, Kind::Text { .. }) => String::new(),
+            _ => format!(" USING {column}::{}", types::bare_type(to)),
+        };
+        let retype = (from.type_name() != type_name).then(|| format!("{alter} TYPE {type_name}{cast}"));
+        Ok(retype
+            .into_iter()
+            .chain((to.nullable && !from.nullable).then(|| format!("{alter} DROP NOT NULL")))
+            .collect())
+    }
+
+    fn builds_key_last(&self) -> bool {
+        true
+    }
+
+    fn swap_obstacles(&self, swap: &Swap) -> String {
+        swap::obstacles(swap)
+    }
+
+    fn lock_table(&self, table: &str) -> Vec<String> {
+        vec![format!("LOCK TABLE {table}")]
+    }
+
+    fn swap(&self, swap: &Swap, _live_exists: bool) -> Vec<String> {
+        swap::statements(self, swap)
+    }
+
+    fn create_stage(&self, stage: &str, like: &str, stored: &[Column]) -> Vec<String> {
+        let columns: Vec<String> = stored.iter().map(|column| quote(&column.name)).collect();
+        vec![format!(
+            "CREATE TEMPORARY TABLE {stage} AS SELECT {} FROM {like} WITH NO DATA",
+            columns.join(", ")
+        )]
+    }
+
+    /// The stage has no statistics, and a plan that scans the live table would do so for every batch.
+    fn prefer_index_joins(&self, prefer: bool) -> Vec<String> {
+        let value = if prefer { "off" } else { "DEFAULT" };
+        ["hashjoin", "mergejoin", "seqscan"].map(|plan| format!("SET LOCAL enable_{plan} = {value}")).into()
+    }
+
+    fn insert_select(&self, table: &str, columns: &str, select: &str) -> String {
+        format!("INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE {select}")
+    }
+
+    /// `*<>` compares stored bytes, so it needs no equality and tells 1.0 from 1.00.
+    fn differs(&self, stored: &Column, left: &str, right: &str) -> String {
+        match (&stored.kind, types::bare_type(stored).as_str()) {
+            (_, "text" | "character varying") => format!("{left} IS DISTINCT FROM {right}{BYTE_ORDER}"),
+            (
+                Kind::Float32
+                | Kind::Float64
+                | Kind::Decimal { .. }
+                | Kind::Text { .. }
+                | Kind::Json
+                | Kind::Array(_),
+                _,
+            ) => {
+                format!("ROW({left})::record *<> ROW({right})::record")
+            }
+            _ => format!("{left} IS DISTINCT FROM {right}"),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Sorts the server's errors by SQLSTATE.
+
+use std::error::Error as _;
+use std::io;
+
+use strandline_model::Fault;
+use strandline_sql::SqlError;
+use tokio_postgres::Error;
+use tokio_postgres::error::DbError;
+
+const DETAIL_CHARS_MAX: usize = 300;
+
+/// The error with its causes.
+pub fn chain(error: &Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"))
+}
+
+/// Leaves out the detail that only repeats the row.
+fn reason(error: &DbError) -> String {
+    let cut = |text: &str| text.chars().take(DETAIL_CHARS_MAX).collect::<String>().replace('\n', ", ");
+    match error.detail().filter(|_| !matches!(error.code().code(), "23502" | "23514")) {
+        Some(detail) => format!("{} ({})", cut(error.message()), cut(detail.trim_end_matches('.'))),
+        None => cut(error.message()),
+    }
+}
+
+pub fn fault(error: &Error) -> Fault {
+    let Some(error) = error.as_db_error() else {
+        return Fault::transient(
+            format!("the connection to PostgreSQL was lost ({})", chain(error)),
+            "check the server and the network",
+        );
+    };
+    let (code, cause) = (error.code().code(), format!("PostgreSQL: {}", reason(error)));
+    match (&code[..2.min(code.len())], code) {
+        ("28", _) => Fault::permanent(cause, "check the user, the password and the server's pg_hba.conf"),
+        (_, "3D000") => Fault::permanent(cause, "check the database's name in the URL"),
+        (_, "42501") => Fault::permanent(cause, "grant the right to this user"),
+        (_, "25006") => Fault::permanent(cause, "point the target at a server that takes writes"),
+        (_, "2BP01" | "0A000") if error.detail().is_some() => {
+            Fault::permanent(cause, "drop what depends on it, run again, and put that back")
+        }
+        (_, "53100") => Fault::permanent(cause, "free some disk space on the server"),
+        (_, "53300") => Fault::transient(cause, "lower `concurrency`, or allow more connections"),
+        (_, "55P03") => Fault::transient(cause, "end the transaction that holds the table"),
+        (_, "57014") => Fault::transient(cause, "raise this user's statement_timeout if that is the cause"),
+        ("08" | "40" | "53" | "57" | "58", _) | (_, "25P03" | "55006" | "72000") => {
+            Fault::transient(cause, "run again when the server is well")
+        }
+        _ => Fault::permanent(
+            cause,
+            error.hint().unwrap_or("check the table and the object's settings, such as `where`"),
+        ),
+    }
+}
+
+pub fn connecting(address: &str, error: &Error) -> Fault {
+    if error.as_db_error().is_some() {
+        return fault(error);
+    }
+    let cause = format!("cannot connect to PostgreSQL at {address} ({})", chain(error));
+    match error.source().and_then(|source| source.downcast_ref::<io::Error>()) {
+        Some(io) if io.kind() != io::ErrorKind::InvalidData => {
+            Fault::transient(cause, "check the host and the port, and that the server is running")
+        }
+        _ if error.is_closed() => Fault::transient(cause, "check that the server is running"),
+        _ if cause.contains("TLS") => {
+            Fault::permanent(cause, "check `sslmode`, the host's name, and `sslrootcert` or `ca_bundle`")
+        }
+        _ => Fault::permanent(cause, "check the URL and the password"),
+    }
+}
+
+/// For a statement of the target, where a row may be to blame.
+pub fn classify(error: &Error) -> SqlError {
+    let Some(server) = error.as_db_error() else { return SqlError::Other(fault(error)) };
+    match server.code().code() {
+        "42P01" | "3F000" => SqlError::Missing(fault(error)),
+        // Data, constraints, a view's check, a trigger's `RAISE`, and a value too large for an index.
+        code if ["22", "23", "44", "P0001", "54000"].iter().any(|class| code.starts_with(class)) => {
+            let column = server.column().or_else(|| server.where_().and_then(copied_column));
+            SqlError::BadRow { column: column.map(str::to_owned), reason: reason(server) }
+        }
+        _ => SqlError::Other(fault(error)),
+    }
+}
+
+/// Reads `COPY t, line 1, column c: "value"`.
+fn copied_column(context: &str) -> Option<&str> {
+    let (_, rest) = context.split_once("COPY ")?.1.split_once(", column ")?;
+    Some(rest.split_once(": ").map_or(rest, |(column, _)| column))
+}

@@ -1,0 +1,77 @@
+//! The tables that a source offers.
+
+use strandline_model::Result;
+use strandline_model::claim::OWN_PREFIX;
+use strandline_model::query::{Described, Listed};
+use strandline_model::schema::TableName;
+use strandline_sql::query;
+
+use crate::catalog::{self, Cells, rows};
+use crate::database::PostgresDatabase;
+use crate::names::{canonical, table_id};
+
+const STANDBY: &str = "the source is a standby, which cannot see its primary's open transactions: \
+    set `lookback` longer than they and the replication lag last";
+
+pub async fn check(database: &PostgresDatabase) -> Result<Vec<String>> {
+    let replies = query(database, vec!["SELECT 1 WHERE pg_is_in_recovery()".to_owned()]).await?;
+    Ok(rows(&replies[0]).map(|_| STANDBY.to_owned()).collect())
+}
+
+/// A parent is read with its partitions and children, so patterns pass those over.
+pub async fn list(database: &PostgresDatabase) -> Result<Vec<Listed>> {
+    let sql = format!(
+        "SELECT n.nspname, c.relname, pg_table_is_visible(c.oid), CASE
+            WHEN c.relispartition THEN 'a partition'
+            WHEN c.relkind = 'v' THEN 'a view'
+            WHEN c.relkind = 'm' THEN 'a materialized view'
+            WHEN c.relkind = 'f' THEN 'a foreign table'
+            WHEN c.oid IN (SELECT inhrelid FROM pg_inherits) THEN 'read with the table that it inherits from'
+            WHEN c.oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')
+                THEN 'part of an extension'
+        END
+        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema$)'
+            AND c.relname !~ '^{OWN_PREFIX}'
+        ORDER BY 1, 2"
+    );
+    let listed = |cells: Cells<'_>| Listed {
+        name: canonical(cells.text(0), cells.text(1)),
+        bare_name: cells.text(1).to_owned(),
+        in_default_schema: cells.is(2),
+        not_matched: cells.get(3).map(str::to_owned),
+    };
+    Ok(rows(&query(database, vec![sql]).await?[0]).map(listed).collect())
+}
+
+pub async fn describe(database: &PostgresDatabase, name: &TableName) -> Result<Option<Described>> {
+    let facts = format!(
+        "SELECT (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace), c.relname, row_security_active(c.oid),
+            c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits i JOIN pg_class child ON child.oid = i.inhrelid
+                WHERE i.inhparent = c.oid
+                AND (child.relkind <> 'r' OR child.relhassubclass OR pg_relation_size(child.oid) > 0))
+        FROM pg_class c WHERE c.oid = {}",
+        table_id(name),
+    );
+    let replies =
+        query(database, [vec![facts, catalog::location(name)], catalog::describe(name)].concat()).await?;
+    let (Some(facts), Some(table)) = (rows(&replies[0]).next(), catalog::table(&replies[2..])) else {
+        return Ok(None);
+    };
+    let name = canonical(facts.text(0), facts.text(1));
+    let is_never_null = |part: &String| table.column(part, false).is_some_and(|column| !column.nullable);
+    // A parent's index does not cover the rows of tables that inherit from it.
+    let unique_keys = table.unique_keys.iter().filter(|key| !facts.is(3) && key.iter().all(is_never_null));
+    let hidden =
+        format!("row-level security may hide rows of {name} from this user, and those are not copied");
+    Ok(Some(Described {
+        bare_name: facts.text(1).to_owned(),
+        location: replies[1].text().unwrap_or_default().to_owned(),
+        columns: catalog::portable_columns(&replies[2..]),
+        unique_keys: unique_keys.cloned().collect(),
+        estimated_rows: table.estimated_rows,
+        warnings: facts.is(2).then_some(hidden).into_iter().collect(),
+        name,
+        ..Described::default()
+    }))
+}

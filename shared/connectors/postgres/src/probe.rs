@@ -1,0 +1,111 @@
+//! Where a cursor stands, and which transactions may yet commit rows behind it.
+
+use strandline_engine::ports::Tz;
+use strandline_model::cursor::{Cursor, CursorKind};
+use strandline_model::query::{Described, OpenTransaction, Probe};
+use strandline_model::schema::{Column, Kind};
+use strandline_model::{Fault, Instant, Result};
+use strandline_sql::{Dialect, query};
+
+use crate::catalog::{Cells, rows};
+use crate::database::PostgresDatabase;
+use crate::names::{self, quote, string, table_id};
+use crate::swap::is_other_session;
+
+pub async fn probe(
+    database: &PostgresDatabase,
+    object: &Described,
+    cursor: Option<&Column>,
+    zone: Option<Tz>,
+) -> Result<Probe> {
+    let kind = cursor.map(cursor_kind).transpose()?.unwrap_or(CursorKind::Instant);
+    let mut statements = vec!["SELECT now(), current_setting('TimeZone')".to_owned()];
+    if let Some(cursor) = cursor {
+        let table = names::parse(&object.name);
+        statements.push(highest(&database.qualified(&table), cursor, kind, zone));
+        // The rows of a view are written to tables that we do not know.
+        let writers_of =
+            (kind == CursorKind::Integer && object.estimated_rows.is_some()).then(|| table_id(&table));
+        statements.push(open_transactions(writers_of));
+    }
+    let replies = query(database, statements).await?;
+    let clock = rows(&replies[0]).next().unwrap_or(Cells(&[]));
+    let open =
+        |cells: Cells<'_>| OpenTransaction { id: cells.text(0).to_owned(), began: instant(cells.text(1)) };
+    Ok(Probe {
+        kind,
+        zone: zone.map_or_else(|| session_zone(clock.text(1), kind), Ok)?,
+        now: instant(clock.text(0)).ok_or_else(|| Fault::bug("the server's clock cannot be read"))?,
+        high: replies
+            .get(1)
+            .and_then(|reply| reply.text())
+            .map(str::parse)
+            .transpose()
+            .map_err(Fault::bug)?,
+        open: replies.iter().skip(2).flat_map(rows).map(open).collect(),
+    })
+}
+
+fn cursor_kind(column: &Column) -> Result<CursorKind> {
+    CursorKind::of(&column.kind).ok_or_else(|| {
+        Fault::invalid(
+            format!("the column `{}` is {}, which cannot be a cursor", column.name, column.type_name()),
+            "choose a timestamp, a date or a rising integer",
+        )
+    })
+}
+
+fn instant(text: &str) -> Option<Instant> {
+    text.parse::<Cursor>().ok()?.instant(Tz::UTC)
+}
+
+fn session_zone(name: &str, kind: CursorKind) -> Result<Tz> {
+    match (name.trim_start_matches("posix/").parse(), kind) {
+        (Ok(zone), _) => Ok(zone),
+        (Err(_), CursorKind::Instant | CursorKind::Integer) => Ok(Tz::UTC),
+        (Err(_), _) => Err(Fault::invalid(
+            format!("the cursor has no time zone, and the session's, `{name}`, is not a zone's name"),
+            "set `cursor_timezone`, such as Europe/Berlin",
+        )),
+    }
+}
+
+fn highest(table: &str, cursor: &Column, kind: CursorKind, zone: Option<Tz>) -> String {
+    let column = quote(&cursor.name);
+    let wall_clock = zone
+        .map_or("localtimestamp".to_owned(), |zone| format!("(now() AT TIME ZONE {})", string(zone.name())));
+    let condition = match kind {
+        CursorKind::Integer if matches!(cursor.kind, Kind::Decimal { .. }) => format!("{column} < 'NaN'"),
+        CursorKind::Integer => "true".to_owned(),
+        CursorKind::Instant => format!("{column} > '-infinity' AND {column} <= now()"),
+        CursorKind::Local | CursorKind::Date => {
+            format!("{column} > '-infinity' AND {column} <= {wall_clock}")
+        }
+    };
+    format!("SELECT max({column}) FROM {table} WHERE {condition}")
+}
+
+/// Every transaction holds a lock, from its start and also once it is prepared, under one virtual id.
+///
+/// A stamp may have been taken by any of them. A number is taken from a sequence or by writing to the
+/// table, `writers_of`, and either leaves a lock.
+fn open_transactions(writers_of: Option<String>) -> String {
+    let has_written = writers_of.map_or("true".to_owned(), |table| {
+        format!(
+            "l.mode NOT IN ('AccessShareLock', 'RowShareLock', 'ShareUpdateExclusiveLock') AND l.relation IN (
+                WITH RECURSIVE family (id) AS (
+                    SELECT {table}::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id)
+                SELECT id FROM family UNION ALL SELECT seqrelid FROM pg_sequence)"
+        )
+    });
+    format!(
+        "WITH l AS MATERIALIZED (SELECT * FROM pg_locks), open (id, began) AS (
+            SELECT l.virtualtransaction, a.xact_start FROM l JOIN pg_stat_activity a USING (pid) WHERE {}
+            UNION
+            SELECT l.virtualtransaction, NULL FROM l JOIN pg_prepared_xacts p ON p.transaction = l.transactionid
+            WHERE l.pid IS NULL AND p.database = current_database())
+        SELECT id, min(began) FROM open WHERE id IN (SELECT virtualtransaction FROM l WHERE {has_written})
+        GROUP BY id ORDER BY id",
+        is_other_session(),
+    )
+}
