@@ -13,6 +13,8 @@ mod object;
 mod parts;
 mod store;
 mod target;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod write;
 
