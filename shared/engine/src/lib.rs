@@ -1,7 +1,17 @@
 //! Plan, extract and merge, written against ports. The engine spawns no task and reads no clock of its own.
 
+mod dispatch;
+mod extract;
+mod flow;
+mod inspect;
+mod merge;
 pub mod message;
+mod plan;
 pub mod ports;
+mod run;
+mod staged;
+mod state;
+mod status;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -58,5 +68,3 @@ pub struct Engine {
     pub ports: Ports,
     pub limits: Limits,
 }
-
-mod pending;

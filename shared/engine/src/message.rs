@@ -41,7 +41,31 @@ pub enum Step {
     /// Publishes the object, or gives it up, and tidies.
     Finish(Turn),
     /// Publishes every object of a round at once, for `commit_interval: run`.
-    Commit { round: u32 },
+    Commit {
+        round: u32,
+    },
+}
+
+impl Step {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Advance => "advance",
+            Self::Resume => "resume",
+            Self::Plan(_) => "plan",
+            Self::Extract(..) => "extract",
+            Self::Seal(_) => "seal",
+            Self::Merge(..) => "merge",
+            Self::Finish(_) => "finish",
+            Self::Commit { .. } => "commit",
+        }
+    }
+
+    pub fn chunk(self) -> Option<u32> {
+        match self {
+            Self::Extract(_, chunk) | Self::Merge(_, chunk) => Some(chunk),
+            _ => None,
+        }
+    }
 }
 
 impl Message {

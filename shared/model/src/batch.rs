@@ -97,7 +97,11 @@ pub struct Reject {
 impl Reject {
     /// The failure that this row is under `on_bad_row: fail`.
     pub fn to_fault(&self, key: &[Column]) -> Fault {
-        let row = if self.key.is_empty() { self.row.chars().take(200).collect() } else { describe_key(key, &self.key) };
+        let row = if self.key.is_empty() {
+            self.row.chars().take(200).collect()
+        } else {
+            describe_key(key, &self.key)
+        };
         let column = self.column.as_ref().map(|name| format!(", column `{name}`")).unwrap_or_default();
         Fault::permanent(
             format!("row {row}{column}: {}", self.reason),

@@ -118,7 +118,11 @@ impl Claim {
     pub fn table_columns(&self) -> Vec<Column> {
         let own = own_columns(self.soft_deletes, self.is_flagged());
         let nullable = |column: &Column| !self.primary_key().contains(&column.name);
-        self.columns.iter().chain(&own).map(|column| Column { nullable: nullable(column), ..column.clone() }).collect()
+        self.columns
+            .iter()
+            .chain(&own)
+            .map(|column| Column { nullable: nullable(column), ..column.clone() })
+            .collect()
     }
 
     pub fn primary_key(&self) -> &[String] {

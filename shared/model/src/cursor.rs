@@ -74,13 +74,16 @@ impl Cursor {
         let wall = match self {
             Self::Integer(_) => return None,
             Self::Instant(micros) => return DateTime::from_timestamp_micros(micros),
-            Self::Date(_) | Self::Local(_) => DateTime::from_timestamp_micros(self.rank().try_into().ok()?)?.naive_utc(),
+            Self::Date(_) | Self::Local(_) => {
+                DateTime::from_timestamp_micros(self.rank().try_into().ok()?)?.naive_utc()
+            }
         };
         match zone.from_local_datetime(&wall).earliest() {
             Some(local) => Some(local.to_utc()),
             // A time that the clocks skipped: the offset of the day after gives the earlier reading.
             None => {
-                let offset = zone.offset_from_utc_datetime(&wall.checked_add_signed(TimeDelta::days(1))?).fix();
+                let offset =
+                    zone.offset_from_utc_datetime(&wall.checked_add_signed(TimeDelta::days(1))?).fix();
                 Some(wall.checked_sub_offset(offset)?.and_utc())
             }
         }
@@ -107,7 +110,9 @@ impl Cursor {
     /// A number for an integer cursor, else a string.
     pub fn to_json(self) -> serde_json::Value {
         match self {
-            Self::Integer(n) => serde_json::Number::from_i128(n).map_or_else(|| n.to_string().into(), Into::into),
+            Self::Integer(n) => {
+                serde_json::Number::from_i128(n).map_or_else(|| n.to_string().into(), Into::into)
+            }
             _ => self.to_string().into(),
         }
     }
@@ -137,7 +142,11 @@ impl FromStr for Cursor {
                 _ => stamp.micros().map(Self::Instant),
             }
         };
-        text.parse().ok().map(Self::Integer).or_else(time).ok_or_else(|| format!("`{text}` is not a cursor value"))
+        text.parse()
+            .ok()
+            .map(Self::Integer)
+            .or_else(time)
+            .ok_or_else(|| format!("`{text}` is not a cursor value"))
     }
 }
 

@@ -73,7 +73,10 @@ pub struct Files {
 pub enum Place {
     Directory(PathBuf),
     /// The prefix has no slash at either end, and may be empty.
-    S3 { bucket: String, prefix: String },
+    S3 {
+        bucket: String,
+        prefix: String,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, JsonSchema)]

@@ -32,7 +32,11 @@ pub fn claim(current: Option<&TableRecord>, claim: &Claim) -> Result<Option<Tabl
 
 /// Whether the claim may write.
 pub fn admit(current: Option<&TableRecord>, claim: &Claim) -> Result<()> {
-    if current.is_some_and(|record| is_ours(record, claim) && record.open) { Ok(()) } else { Err(fenced(claim)) }
+    if current.is_some_and(|record| is_ours(record, claim) && record.open) {
+        Ok(())
+    } else {
+        Err(fenced(claim))
+    }
 }
 
 /// What the claim published, if it has. A repeated `publish` answers with this and does nothing.
@@ -45,7 +49,13 @@ pub fn publish(claim: &Claim, total: Counts) -> TableRecord {
     let mut memory = claim.after.clone();
     let kept_rows = memory.had_rows && claim.method != Method::Replace;
     memory.had_rows = total.deleted == 0 && (kept_rows || total.inserted > 0);
-    TableRecord { epoch: claim.epoch, run: claim.run.clone(), open: false, published: Some(total), memory: Some(memory) }
+    TableRecord {
+        epoch: claim.epoch,
+        run: claim.run.clone(),
+        open: false,
+        published: Some(total),
+        memory: Some(memory),
+    }
 }
 
 /// The record that shuts the claim out for good, or `None` when it is shut out already.

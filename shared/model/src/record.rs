@@ -55,6 +55,14 @@ pub struct Memory {
     pub settings: Settings,
     /// `None` until a first load has been published.
     pub progress: Option<Progress>,
+    /// The earliest date that a first load began with, which holds however often that load fails.
+    pub first_earliest: Option<Instant>,
+}
+
+impl Memory {
+    pub fn earliest(&self) -> Option<Instant> {
+        self.progress.as_ref().map_or(self.first_earliest, |progress| progress.earliest)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +70,9 @@ pub struct MappedColumn {
     /// As the source last described it.
     pub source: Column,
     pub target: String,
+    /// It is no longer read, and the target has kept it.
+    #[serde(default)]
+    pub has_left: bool,
 }
 
 /// The choices that decide which rows the table holds. A change to one is noticed.

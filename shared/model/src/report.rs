@@ -40,6 +40,12 @@ pub enum LoadKind {
     Verify,
 }
 
+impl LoadKind {
+    pub fn brings_up_to_date(self) -> bool {
+        matches!(self, Self::Full | Self::Incremental)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
@@ -125,7 +131,7 @@ pub struct ChunkProgress {
 /// What a comparison found.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Findings {
-    /// No damage is left. Extra rows are damage only where deletes are replicated or the load is `full`.
+    /// No damage is left. Extra rows are damage only where deletes are replicated.
     pub equal: bool,
     /// Source rows compared.
     pub compared: u64,

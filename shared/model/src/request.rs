@@ -26,7 +26,15 @@ pub struct Request {
 
 impl Request {
     pub fn new(task: impl Into<String>, work: Work, trigger: Trigger) -> Self {
-        Self { task: task.into(), work, objects: Vec::new(), force: false, trigger, idempotency_key: None, continuous: None }
+        Self {
+            task: task.into(),
+            work,
+            objects: Vec::new(),
+            force: false,
+            trigger,
+            idempotency_key: None,
+            continuous: None,
+        }
     }
 }
 
@@ -36,9 +44,14 @@ pub enum Work {
     Incremental,
     Full,
     /// The changes in `[start, end)`.
-    Period { start: Instant, end: Instant },
+    Period {
+        start: Instant,
+        end: Instant,
+    },
     Backfill(Reach),
-    Verify { repair: bool },
+    Verify {
+        repair: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

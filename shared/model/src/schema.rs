@@ -29,20 +29,32 @@ pub enum Kind {
     Float32,
     Float64,
     /// Text in plain notation, or `NaN` or `[-]Infinity`. No `size` (precision, scale) means any.
-    Decimal { size: Option<(u16, i16)> },
+    Decimal {
+        size: Option<(u16, i16)>,
+    },
     /// Also carries every type that has no kind of its own. `length` is in characters.
-    Text { length: Option<u32> },
+    Text {
+        length: Option<u32>,
+    },
     /// The document's text.
     Json,
     Bytes,
     Uuid,
     Date,
-    Time { digits: u8 },
+    Time {
+        digits: u8,
+    },
     /// A wall clock with no zone.
-    Timestamp { digits: u8 },
-    TimestampTz { digits: u8 },
+    Timestamp {
+        digits: u8,
+    },
+    TimestampTz {
+        digits: u8,
+    },
     /// A signed span of microseconds, such as MySQL's `TIME`.
-    Duration { digits: u8 },
+    Duration {
+        digits: u8,
+    },
     /// Text, as a PostgreSQL array literal, which keeps bounds and dimensions.
     Array(Box<Kind>),
 }

@@ -50,7 +50,8 @@ impl<'a> Sift<'a> {
     /// `batch` is an `Insert`, or for `changes` a `Delete`.
     pub fn new(claim: &'a Claim, batch: &'a Batch) -> Result<Self> {
         let Method::Log(rule) = &claim.method else { return Err(Fault::bug("only a log is sifted")) };
-        let columns: Vec<Column> = claim.during.identity.iter().filter_map(|name| claim.column(name).cloned()).collect();
+        let columns: Vec<Column> =
+            claim.during.identity.iter().filter_map(|name| claim.column(name).cloned()).collect();
         Ok(Self { claim, rule, batch, identities: digests(&batch.rows, &columns)? })
     }
 
@@ -81,7 +82,12 @@ impl<'a> Sift<'a> {
             }
         }
         let count = |flag| flags.iter().filter(|each| **each == Some(flag)).count() as u64;
-        let written = Written { inserted: count(Flag::Insert), updated: count(Flag::Update), deleted: count(Flag::Delete), rejected: 0 };
+        let written = Written {
+            inserted: count(Flag::Insert),
+            updated: count(Flag::Update),
+            deleted: count(Flag::Delete),
+            rejected: 0,
+        };
         Ok(Sifted { rows: self.records(&flags)?, remember: changed.into_iter().collect(), written })
     }
 
@@ -102,7 +108,11 @@ impl<'a> Sift<'a> {
             (1.., _) => Flag::Update,
             (0, Some((column, from))) if entry.key.is_none() => {
                 let created = Cursor::from_value(ColumnView::named(&self.batch.rows, column)?.get(row));
-                if created.is_some_and(|created| created.rank() < from.rank()) { Flag::Update } else { Flag::Insert }
+                if created.is_some_and(|created| created.rank() < from.rank()) {
+                    Flag::Update
+                } else {
+                    Flag::Insert
+                }
             }
             (0, _) => Flag::Insert,
         };
@@ -122,9 +132,13 @@ impl<'a> Sift<'a> {
             let cursor = self.rule.cursor.as_ref().and_then(|name| ColumnView::named(&rows, name).ok());
             let mut own = BatchBuilder::new(&own_columns(false, true));
             for (row, flag) in flags.iter().flatten().enumerate() {
-                let stamp = cursor.and_then(|view| Cursor::from_value(view.get(row))?.instant(self.rule.zone));
+                let stamp =
+                    cursor.and_then(|view| Cursor::from_value(view.get(row))?.instant(self.rule.zone));
                 let changed_at = Value::TimestampTz(stamp.unwrap_or(self.claim.now).timestamp_micros());
-                for (at, value) in [Value::Text(flag.name()), changed_at, Value::Text(&self.claim.run)].into_iter().enumerate() {
+                for (at, value) in [Value::Text(flag.name()), changed_at, Value::Text(&self.claim.run)]
+                    .into_iter()
+                    .enumerate()
+                {
                     own.push(at, value).map_err(Fault::bug)?;
                 }
                 own.end_row();

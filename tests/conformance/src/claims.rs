@@ -107,7 +107,11 @@ impl ClaimBuilder {
         if claim.run.is_empty() {
             claim.run = format!("{:026}", claim.epoch);
         }
-        let mapped = |column: &Column| MappedColumn { source: column.clone(), target: column.name.clone() };
+        let mapped = |column: &Column| MappedColumn {
+            source: column.clone(),
+            target: column.name.clone(),
+            has_left: false,
+        };
         claim.during.columns = claim.columns.iter().map(mapped).collect();
         claim.during.identity = if claim.key.is_empty() {
             claim.columns.iter().map(|column| column.name.clone()).collect()

@@ -4,7 +4,9 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use strandline_model::batch::Reject;
 use strandline_model::data::RecordBatch;
-use strandline_model::query::{Checksum, DeleteLog, DescribeOptions, Described, Listed, Probe, Query, Slice, Split};
+use strandline_model::query::{
+    Checksum, DeleteLog, DescribeOptions, Described, Listed, Probe, Query, Slice, Split,
+};
 use strandline_model::schema::Column;
 use strandline_model::{Instant, Result};
 
@@ -43,7 +45,10 @@ impl Page {
 pub enum Read {
     Page(Page),
     /// The last item of a stream that has nothing yet: read `rest` after `delay`.
-    Wait { rest: Slice, delay: Duration },
+    Wait {
+        rest: Slice,
+        delay: Duration,
+    },
 }
 
 /// Ends only when the slice is complete. It may be dropped at any point.
@@ -56,11 +61,21 @@ pub trait Rows: Send + Sync {
     /// Without a unique key there is one slice, and it is read in one snapshot.
     async fn split(&self, query: &Query, rows_per_slice: u64, slices_max: usize) -> Result<Split>;
 
-    async fn read<'a>(&'a self, query: &'a Query, slice: &'a Slice, options: ReadOptions) -> Result<Reads<'a>>;
+    async fn read<'a>(
+        &'a self,
+        query: &'a Query,
+        slice: &'a Slice,
+        options: ReadOptions,
+    ) -> Result<Reads<'a>>;
 
     /// The live rows that pass the filter and have one of `keys`, in any order. `keys` has the key's
     /// columns by position, and any number of rows. A loose collation may add rows; none may be left out.
-    async fn lookup<'a>(&'a self, query: &'a Query, keys: &'a RecordBatch, options: ReadOptions) -> Result<Reads<'a>>;
+    async fn lookup<'a>(
+        &'a self,
+        query: &'a Query,
+        keys: &'a RecordBatch,
+        options: ReadOptions,
+    ) -> Result<Reads<'a>>;
 
     /// Two sides that give the same scheme can read each other's slices and compare checksums.
     async fn checksum_scheme(&self, _query: &Query) -> Result<Option<String>> {

@@ -15,7 +15,11 @@ pub enum Element {
 
 /// The elements of `{1,"a,b",NULL}`. Bounds such as `[0:1]=` are passed over.
 pub fn parse(literal: &str) -> Option<Vec<Element>> {
-    let mut rest = if literal.starts_with('[') { literal.split_once('=').filter(|(bounds, _)| is_bounds(bounds))?.1 } else { literal };
+    let mut rest = if literal.starts_with('[') {
+        literal.split_once('=').filter(|(bounds, _)| is_bounds(bounds))?.1
+    } else {
+        literal
+    };
     let elements = list(&mut rest, DIMENSIONS_MAX)?;
     rest.is_empty().then_some(elements)
 }
@@ -71,7 +75,9 @@ pub fn write_json(kind: &Kind, value: Value<'_>, out: &mut Vec<u8>) {
             None => out.extend_from_slice(literal.as_bytes()),
         },
         (Kind::Json, _) | (_, Value::Bool(_) | Value::Int(_) | Value::UInt(_)) => text::write(value, out),
-        (Kind::Decimal { .. }, Value::Text(number)) if number.ends_with(|c: char| c.is_ascii_digit()) => text::write(value, out),
+        (Kind::Decimal { .. }, Value::Text(number)) if number.ends_with(|c: char| c.is_ascii_digit()) => {
+            text::write(value, out)
+        }
         (_, Value::Float32(n)) if n.is_finite() => text::write(value, out),
         (_, Value::Float64(n)) if n.is_finite() => text::write(value, out),
         (_, Value::Text(text)) => write_string(text, out),

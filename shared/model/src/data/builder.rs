@@ -87,7 +87,13 @@ impl ColumnBuilder {
             Kind::Uuid => 16,
             _ => kind.arrow_type().primitive_width().unwrap_or(0),
         };
-        Self { kind, width, values: MutableBuffer::new(0), offsets: vec![0], valid: BooleanBufferBuilder::new(0) }
+        Self {
+            kind,
+            width,
+            values: MutableBuffer::new(0),
+            offsets: vec![0],
+            valid: BooleanBufferBuilder::new(0),
+        }
     }
 
     /// Returns the bytes added.

@@ -17,7 +17,8 @@ const EPOCH_SHIFT: i64 = 719_468;
 
 /// Year (0 is 1 BC), month and day.
 pub fn civil_from_days(days: i64) -> (i64, u32, u32) {
-    let (era, day_of_era) = ((days + EPOCH_SHIFT).div_euclid(DAYS_PER_ERA), (days + EPOCH_SHIFT).rem_euclid(DAYS_PER_ERA));
+    let (era, day_of_era) =
+        ((days + EPOCH_SHIFT).div_euclid(DAYS_PER_ERA), (days + EPOCH_SHIFT).rem_euclid(DAYS_PER_ERA));
     let year = (day_of_era - day_of_era / 1460 + day_of_era / 36_524 - day_of_era / 146_096) / 365;
     let day_of_year = day_of_era - (365 * year + year / 4 - year / 100);
     let from_march = (5 * day_of_year + 2) / 153;
@@ -75,7 +76,11 @@ pub fn write_time(micros: i64, out: &mut Vec<u8>) {
     }
     if fraction > 0 {
         out.push(b'.');
-        if fraction % 1000 == 0 { write_padded::<3>(fraction / 1000, out) } else { write_padded::<6>(fraction, out) }
+        if fraction % 1000 == 0 {
+            write_padded::<3>(fraction / 1000, out)
+        } else {
+            write_padded::<6>(fraction, out)
+        }
     }
 }
 
@@ -208,10 +213,22 @@ mod tests {
 
     #[test]
     fn spellings_of_one_instant_agree() {
-        for text in ["2024-01-05 10:00:00", "2024-01-05T10:00Z", "2024-01-05T11:00:00.000+0100", "2024-01-05 04:30:00-05:30", "2024-01-05T10:00:00.000000000Z"] {
-            assert_eq!(parse_stamp(text).and_then(|stamp| stamp.micros()), Some(1_704_448_800_000_000), "{text}");
+        for text in [
+            "2024-01-05 10:00:00",
+            "2024-01-05T10:00Z",
+            "2024-01-05T11:00:00.000+0100",
+            "2024-01-05 04:30:00-05:30",
+            "2024-01-05T10:00:00.000000000Z",
+        ] {
+            assert_eq!(
+                parse_stamp(text).and_then(|stamp| stamp.micros()),
+                Some(1_704_448_800_000_000),
+                "{text}"
+            );
         }
-        for text in ["2023-02-29", "2024-13-01", "2024-01-05 25:00", "2024-01-05 10:00:00.0000001", "5/1/2024"] {
+        for text in
+            ["2023-02-29", "2024-13-01", "2024-01-05 25:00", "2024-01-05 10:00:00.0000001", "5/1/2024"]
+        {
             assert_eq!(parse_stamp(text), None, "{text}");
         }
     }

@@ -15,7 +15,12 @@ pub struct Conformed {
 }
 
 /// Removes NUL characters bound for PostgreSQL, and nulls zero dates bound for any system but MySQL.
-pub fn conform(batch: RecordBatch, columns: &[Column], target: System, tally: &mut Conformed) -> Result<RecordBatch> {
+pub fn conform(
+    batch: RecordBatch,
+    columns: &[Column],
+    target: System,
+    tally: &mut Conformed,
+) -> Result<RecordBatch> {
     let mut arrays = batch.columns().to_vec();
     for (at, column) in columns.iter().enumerate() {
         let view = ColumnView::new(batch.column(at))?;
@@ -47,14 +52,18 @@ pub fn conform(batch: RecordBatch, columns: &[Column], target: System, tally: &m
 pub fn is_changed(value: Value<'_>, target: System) -> bool {
     match value {
         Value::Text(text) => target == System::Postgres && text.contains('\0'),
-        Value::Date(DATE_ZERO) | Value::Timestamp(STAMP_ZERO) | Value::TimestampTz(STAMP_ZERO) => target != System::Mysql,
+        Value::Date(DATE_ZERO) | Value::Timestamp(STAMP_ZERO) | Value::TimestampTz(STAMP_ZERO) => {
+            target != System::Mysql
+        }
         _ => false,
     }
 }
 
 pub fn is_affected(view: ColumnView<'_>, target: System) -> bool {
     match view {
-        ColumnView::Text(array) => target == System::Postgres && memchr::memchr(0, array.value_data()).is_some(),
+        ColumnView::Text(array) => {
+            target == System::Postgres && memchr::memchr(0, array.value_data()).is_some()
+        }
         ColumnView::Date(array) => target != System::Mysql && array.values().contains(&DATE_ZERO),
         ColumnView::Timestamp(array) | ColumnView::TimestampTz(array) => {
             target != System::Mysql && array.values().contains(&STAMP_ZERO)

@@ -53,7 +53,15 @@ mod tests {
             let mut out = Vec::new();
             write_plain(text, &mut out).map(|()| String::from_utf8(out).unwrap())
         };
-        let cases = [("9.9999999E7", "99999999"), ("1.0E-4", "0.00010"), ("1e3", "1000"), ("-0.0", "0.0"), ("+007.50", "7.50"), (".5", "0.5"), ("-1.25e1", "-12.5")];
+        let cases = [
+            ("9.9999999E7", "99999999"),
+            ("1.0E-4", "0.00010"),
+            ("1e3", "1000"),
+            ("-0.0", "0.0"),
+            ("+007.50", "7.50"),
+            (".5", "0.5"),
+            ("-1.25e1", "-12.5"),
+        ];
         for (text, expected) in cases {
             assert_eq!(plain(text).as_deref(), Some(expected));
         }

@@ -10,7 +10,9 @@ use crate::schema::{Column, Kind};
 /// Appends a form that is equal for equal values, whichever system held them and however wide its type.
 pub fn write_comparable(kind: &Kind, value: Value<'_>, out: &mut Vec<u8>) {
     match (kind, value) {
-        (Kind::Decimal { .. }, Value::Text(plain)) => out.extend_from_slice(decimal::trimmed(plain).as_bytes()),
+        (Kind::Decimal { .. }, Value::Text(plain)) => {
+            out.extend_from_slice(decimal::trimmed(plain).as_bytes())
+        }
         (Kind::Array(_), _) => array::write_json(kind, value, out),
         (_, Value::Float32(n)) => write_comparable(kind, Value::Float64(n.into()), out),
         // Adding zero turns -0.0 into 0.0, which SQL holds equal.
@@ -41,6 +43,11 @@ pub fn digests(batch: &RecordBatch, columns: &[Column]) -> Result<Vec<u128>> {
         }
     }
     Ok(sums)
+}
+
+/// A fixed-length stand-in for `text` in a key.
+pub fn long_hash(text: &str) -> String {
+    format!("{:032x}", xxh3_128(text.as_bytes()))
 }
 
 /// Eight hex digits that stand for `text` in a name.

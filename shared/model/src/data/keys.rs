@@ -12,7 +12,8 @@ pub type KeyText = Vec<String>;
 /// A NULL part, which only a bad row has, is spelt `NULL`.
 pub fn key_text(batch: &RecordBatch, key: &[Column], row: usize) -> Result<KeyText> {
     let part = |column: &Column| {
-        Ok(text::to_string(ColumnView::named(batch, &column.name)?.get(row)).unwrap_or_else(|| "NULL".to_owned()))
+        Ok(text::to_string(ColumnView::named(batch, &column.name)?.get(row))
+            .unwrap_or_else(|| "NULL".to_owned()))
     };
     key.iter().map(part).collect()
 }
@@ -22,7 +23,10 @@ pub fn key_batch(key: &[Column], keys: &[KeyText]) -> Result<RecordBatch> {
     for parts in keys {
         for (at, part) in parts.iter().enumerate().take(key.len()) {
             builder.push_text(at, part).map_err(|reason| {
-                Fault::permanent(format!("a stored key no longer fits its column: {reason}"), "run `strandline reset`")
+                Fault::permanent(
+                    format!("a stored key no longer fits its column: {reason}"),
+                    "run `strandline reset`",
+                )
             })?;
         }
         builder.end_row();
@@ -32,5 +36,9 @@ pub fn key_batch(key: &[Column], keys: &[KeyText]) -> Result<RecordBatch> {
 
 /// `id=7`, or `a=1, b=x`.
 pub fn describe_key(key: &[Column], parts: &[String]) -> String {
-    key.iter().zip(parts).map(|(column, part)| format!("{}={part}", column.name)).collect::<Vec<_>>().join(", ")
+    key.iter()
+        .zip(parts)
+        .map(|(column, part)| format!("{}={part}", column.name))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -19,11 +19,16 @@ pub fn write(value: Value<'_>, out: &mut Vec<u8>) {
         Value::Text(text) => out.extend_from_slice(text.as_bytes()),
         Value::Bytes(bytes) => {
             out.extend_from_slice(b"\\x");
-            out.extend_from_slice(hex::encode(bytes).as_bytes());
+            let start = out.len();
+            out.resize(start + bytes.len() * 2, 0);
+            // It fails only for room of the wrong size.
+            let _ = hex::encode_to_slice(bytes, &mut out[start..]);
         }
         Value::Uuid(bytes) => {
             let mut buffer = [0; uuid::fmt::Hyphenated::LENGTH];
-            out.extend_from_slice(uuid::Uuid::from_bytes(bytes).hyphenated().encode_lower(&mut buffer).as_bytes());
+            out.extend_from_slice(
+                uuid::Uuid::from_bytes(bytes).hyphenated().encode_lower(&mut buffer).as_bytes(),
+            );
         }
         Value::Date(days) => calendar::write_date(days, out),
         Value::Time(micros) | Value::Duration(micros) => calendar::write_time(micros, out),
@@ -81,7 +86,9 @@ pub fn parse<'a>(kind: &Kind, text: &'a str, scratch: &'a mut Vec<u8>) -> Result
         }),
         Kind::Uuid => uuid::Uuid::try_parse(text).ok().map(|id| Value::Uuid(id.into_bytes())),
         Kind::Date => date(text).map(Value::Date),
-        Kind::Time { .. } => calendar::parse_time(text).filter(|t| (0..=MICROS_PER_DAY).contains(t)).map(Value::Time),
+        Kind::Time { .. } => {
+            calendar::parse_time(text).filter(|t| (0..=MICROS_PER_DAY).contains(t)).map(Value::Time)
+        }
         Kind::Duration { .. } => calendar::parse_time(text).map(Value::Duration),
         Kind::Timestamp { .. } => stamp(text, false).map(Value::Timestamp),
         Kind::TimestampTz { .. } => stamp(text, true).map(Value::TimestampTz),
@@ -115,7 +122,9 @@ fn stamp(text: &str, has_zone: bool) -> Option<i64> {
         "infinity" => Some(calendar::STAMP_INFINITY),
         "-infinity" => Some(calendar::STAMP_NEG_INFINITY),
         "0000-00-00 00:00:00" => Some(calendar::STAMP_ZERO),
-        _ => calendar::parse_stamp(text).filter(|stamp| has_zone || stamp.offset_seconds.unwrap_or(0) == 0)?.micros(),
+        _ => calendar::parse_stamp(text)
+            .filter(|stamp| has_zone || stamp.offset_seconds.unwrap_or(0) == 0)?
+            .micros(),
     }
 }
 
@@ -149,7 +158,9 @@ mod tests {
 
     #[test]
     fn a_spelling_that_would_lose_something_is_refused() {
-        for (kind, text) in [(Kind::Int64, "1.5"), (Kind::Date, "2024-01-05 10:00"), (Kind::TIMESTAMP, "2024-01-05T10:00+01")] {
+        for (kind, text) in
+            [(Kind::Int64, "1.5"), (Kind::Date, "2024-01-05 10:00"), (Kind::TIMESTAMP, "2024-01-05T10:00+01")]
+        {
             assert!(parse(&kind, text, &mut Vec::new()).is_err(), "{text}");
         }
     }

@@ -88,7 +88,9 @@ impl<'a> ColumnView<'a> {
             Self::Float64(array) => cell!(array, Value::Float64),
             Self::Text(array) => cell!(array, Value::Text),
             Self::Bytes(array) => cell!(array, Value::Bytes),
-            Self::Uuid(array) => cell!(array, |bytes: &[u8]| bytes.try_into().map_or(Value::Null, Value::Uuid)),
+            Self::Uuid(array) => {
+                cell!(array, |bytes: &[u8]| bytes.try_into().map_or(Value::Null, Value::Uuid))
+            }
             Self::Date(array) => cell!(array, Value::Date),
             Self::Time(array) => cell!(array, Value::Time),
             Self::Timestamp(array) => cell!(array, Value::Timestamp),

@@ -1,1 +1,34 @@
 //! Every decision of a run, each a function of what is known.
+
+pub mod admission;
+pub mod drift;
+pub mod fit;
+pub mod load;
+pub mod names;
+pub mod objects;
+pub mod pending;
+pub mod spec;
+pub mod suggest;
+pub mod upkeep;
+pub mod window;
+
+use std::time::Duration;
+
+use chrono::{SecondsFormat, TimeDelta};
+
+use crate::Instant;
+
+/// `from + span`, or the end of time.
+pub fn later(from: Instant, span: Duration) -> Instant {
+    TimeDelta::from_std(span).ok().and_then(|span| from.checked_add_signed(span)).unwrap_or(Instant::MAX_UTC)
+}
+
+/// An instant for a message.
+pub fn spell(instant: Instant) -> String {
+    instant.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+#[cfg(test)]
+pub(crate) fn at(text: &str) -> Instant {
+    text.parse().unwrap()
+}

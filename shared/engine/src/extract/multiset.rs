@@ -1,0 +1,71 @@
+//! Compares a table that has no key: each distinct row must occur equally often on both sides.
+
+use std::collections::HashMap;
+
+use strandline_model::config::Api;
+use strandline_model::data::digest::digests;
+use strandline_model::query::Query;
+
+use super::intake::next_page;
+use super::{Extraction, Flow};
+
+#[derive(Default)]
+struct Balance {
+    /// Copies in the source, less those in the target.
+    surplus: i64,
+    may_be_new: bool,
+}
+
+impl Extraction<'_> {
+    /// Reads both sides whole, and keeps only this share of the fingerprints, which bounds the memory.
+    pub(super) async fn count(&mut self, share: u32, shares: u32) -> Flow {
+        let (plan, horizon, contents) = (self.plan, self.rules()?.horizon, self.contents().await?);
+        let (ours, theirs) =
+            (Query { api: Api::Rest, ..plan.query.clone() }, plan.contents_query(&plan.delivered()));
+        let mut balances: HashMap<u128, Balance> = HashMap::new();
+        self.is_at_rest = false;
+        for (side, query, weight) in
+            [(self.source as &dyn crate::ports::Rows, &ours, 1), (&*contents, &theirs, -1)]
+        {
+            let is_source = weight > 0;
+            for slice in side.split(query, u64::MAX, 1).await?.slices {
+                let mut reads = side.read(query, &slice, self.compare_options()).await?;
+                while let Some(page) = next_page(&mut reads).await? {
+                    let rows = if is_source {
+                        self.take_in(&page, query, &plan.claim.columns)?
+                    } else {
+                        page.rows.clone()
+                    };
+                    let cursors = self.cursors(&page.rows)?.filter(|_| is_source);
+                    let all = digests(&rows, &plan.claim.columns)?.into_iter().enumerate();
+                    for (row, digest) in
+                        all.filter(|(_, digest)| digest % u128::from(shares) == u128::from(share))
+                    {
+                        let balance = balances.entry(digest).or_default();
+                        balance.surplus += weight;
+                        balance.may_be_new |= horizon
+                            .zip(cursors.as_ref())
+                            .is_some_and(|(horizon, all)| horizon.may_be_new(all[row]));
+                        self.tally.findings.compared += u64::from(is_source);
+                    }
+                    if share == 0 {
+                        let findings = &mut self.tally.findings;
+                        *(if is_source { &mut findings.missing } else { &mut findings.extra }) +=
+                            page.rejects.len() as u64;
+                    }
+                    self.pace().await?;
+                }
+            }
+        }
+        let findings = &mut self.tally.findings;
+        for balance in balances.values() {
+            let count = match balance.surplus {
+                ..0 => &mut findings.extra,
+                _ if balance.may_be_new => &mut findings.pending,
+                _ => &mut findings.missing,
+            };
+            *count += balance.surplus.unsigned_abs();
+        }
+        Ok(())
+    }
+}

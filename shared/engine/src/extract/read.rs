@@ -1,0 +1,73 @@
+use futures::TryStreamExt;
+use strandline_model::batch::Op;
+use strandline_model::data::RecordBatch;
+use strandline_model::data::digest::digests;
+use strandline_model::data::keys::{describe_key, key_text};
+use strandline_model::query::Slice;
+use strandline_model::{Fault, Result};
+
+use super::{Extraction, Flow, Halt};
+use crate::ports::{Page, Read, Reads};
+use crate::state::chunk::Job;
+
+impl Extraction<'_> {
+    pub(super) async fn read(&mut self, slice: &Slice) -> Flow {
+        let plan = self.plan;
+        let mut reads = self.source.read(&plan.query, slice, self.read_options()).await?;
+        let mut last_key = None;
+        while let Some(mut page) = self.next_or_wait(&mut reads, Job::Read).await? {
+            let rows = self.take_in(&page, &plan.query, &plan.claim.columns)?;
+            if !plan.query.key_is_unique && !plan.claim.key.is_empty() && !page.deleted {
+                self.refuse_repeats(&rows, &mut last_key)?;
+            }
+            self.tally.null_cursors += plan.cursor.map_or(0, |at| page.rows.column(at).null_count() as u64);
+            let (op, rejects) = if page.deleted {
+                (Op::Delete, Vec::new())
+            } else {
+                (plan.op, self.quarantined(std::mem::take(&mut page.rejects))?)
+            };
+            let rest = page.rest.take();
+            drop(page);
+            self.stager.push(op, true, rows, rejects).await?;
+            self.reached(rest.map(Job::Read)).await?;
+        }
+        Ok(())
+    }
+
+    /// The next page, which the caller is then in the middle of. A source that has none yet halts the job.
+    pub(super) async fn next_or_wait(
+        &mut self,
+        reads: &mut Reads<'_>,
+        job: fn(Slice) -> Job,
+    ) -> Flow<Option<Page>> {
+        match reads.try_next().await? {
+            None => Ok(None),
+            Some(Read::Page(page)) => {
+                self.is_at_rest = false;
+                Ok(Some(page))
+            }
+            Some(Read::Wait { rest, delay }) => {
+                (self.jobs[0], self.is_at_rest) = (job(rest), true);
+                Err(Halt::Later(delay))
+            }
+        }
+    }
+
+    /// Such a key is read in order, so rows that share it stand side by side.
+    fn refuse_repeats(&self, rows: &RecordBatch, last: &mut Option<u128>) -> Result<()> {
+        let key = self.plan.claim.key_columns();
+        for (row, digest) in digests(rows, &key)?.into_iter().enumerate() {
+            if last.replace(digest) == Some(digest) {
+                let cause = format!(
+                    "the key is not unique: more than one row has {}",
+                    describe_key(&key, &key_text(rows, &key, row)?)
+                );
+                return Err(Fault::permanent(
+                    cause,
+                    "set `primary_key` to columns that tell the rows apart, or to `[]` with `load: full` or `append`",
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,114 @@
+//! The reconciler: takes keys from the target and asks the source about exactly those.
+//!
+//! Keys are only ever tested for equality, so neither side's collation matters, and no row is deleted
+//! without the source having been asked for it by name.
+
+use std::collections::{HashMap, HashSet};
+
+use strandline_model::Result;
+use strandline_model::batch::Op;
+use strandline_model::data::RecordBatch;
+use strandline_model::data::digest::digests;
+use strandline_model::data::keys::KeyText;
+use strandline_model::query::{Query, Slice};
+
+use super::intake::{keep, next_page, readable_keys, reject_digests};
+use super::{Extraction, Flow};
+use crate::state::chunk::Job;
+
+impl Extraction<'_> {
+    /// Serves the sweep, the formula refresh, new columns, and the search for extra rows.
+    pub(super) async fn backward(&mut self, slice: &Slice) -> Flow {
+        let plan = self.plan;
+        let (contents, query) = (self.contents().await?, plan.contents_query(&plan.reconciled()));
+        let mut reads = contents.read(&query, slice, self.compare_options()).await?;
+        while let Some(page) = self.next_or_wait(&mut reads, Job::Backward).await? {
+            // A row with a value that cannot be read is known by its key alone, and so counts as differing.
+            let unreadable = readable_keys(&query.key, page.rejects.iter().map(|reject| &reject.key))?;
+            for held in [&page.rows, &unreadable] {
+                let mut absent = self.ask_source(held, &plan.reconciled()).await?;
+                if plan.verify.is_some() {
+                    absent = self.note_extra(&absent)?;
+                }
+                self.tally.scanned += held.num_rows() as u64;
+                if plan.reconcile.deletes {
+                    self.tally.swept += absent.num_rows() as u64;
+                    self.stager.push(Op::Delete, false, absent, Vec::new()).await?;
+                }
+            }
+            self.reached(page.rest.map(Job::Backward)).await?;
+        }
+        Ok(())
+    }
+
+    /// Stages a patch for each held row that differs at `places`, and returns the keys that the source lacks.
+    /// `held` starts with the key's columns.
+    async fn ask_source(&mut self, held: &RecordBatch, places: &[usize]) -> Result<RecordBatch> {
+        let plan = self.plan;
+        let (query, columns, key) =
+            (plan.lookup_query(places), plan.target_columns(places), plan.claim.key_columns());
+        let (keys, patched) = (held.project(&(0..key.len()).collect::<Vec<_>>())?, &columns[key.len()..]);
+        if keys.num_rows() == 0 {
+            return Ok(keys);
+        }
+        let key_digests = digests(&keys, &key)?;
+        let versions = (held.num_columns() == columns.len()).then(|| digests(held, patched)).transpose()?;
+        let mut unseen: HashMap<u128, Option<u128>> = key_digests
+            .iter()
+            .enumerate()
+            .map(|(row, key)| (*key, versions.as_ref().map(|all| all[row])))
+            .collect();
+        let mut reads = self.source.lookup(&query, &keys, self.compare_options()).await?;
+        while let Some(page) = next_page(&mut reads).await? {
+            let rows = self.take_in(&page, &query, &columns)?;
+            for unreadable in reject_digests(&key, &page.rejects)? {
+                unseen.remove(&unreadable);
+            }
+            let pairs = digests(&rows, &key)?.into_iter().zip(digests(&rows, patched)?);
+            let differs: Vec<bool> = pairs
+                .map(|(key, version)| unseen.remove(&key).is_some_and(|held| held != Some(version)))
+                .collect();
+            if !patched.is_empty() {
+                let rejects = self.quarantined(page.rejects)?;
+                self.stager.push(Op::Patch, true, keep(&rows, differs)?, rejects).await?;
+            }
+        }
+        drop(reads);
+        keep(&keys, key_digests.iter().map(|key| unseen.remove(key).is_some()))
+    }
+
+    /// A logged delete may have been undone since. The target is asked first, as that costs no quota.
+    pub(super) async fn recheck(&mut self, keys: &[KeyText]) -> Flow {
+        let plan = self.plan;
+        let (contents, query) = (self.contents().await?, plan.contents_query(&plan.key()));
+        let keys = readable_keys(&query.key, keys)?;
+        let mut reads = contents.lookup(&query, &keys, self.compare_options()).await?;
+        self.is_at_rest = false;
+        while let Some(page) = next_page(&mut reads).await? {
+            let absent = self.ask_source(&page.rows, &plan.key()).await?;
+            self.stager.push(Op::Delete, false, absent, Vec::new()).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn retry(&mut self, keys: &[KeyText]) -> Flow {
+        let (plan, key) = (self.plan, self.plan.claim.key_columns());
+        let query = Query { columns: plan.query.columns.clone(), ..plan.lookup_query(&[]) };
+        let keys = readable_keys(&key, keys)?;
+        let mut reads = self.source.lookup(&query, &keys, self.compare_options()).await?;
+        self.is_at_rest = false;
+        let mut found = HashSet::new();
+        while let Some(page) = next_page(&mut reads).await? {
+            let rows = self.take_in(&page, &query, &plan.claim.columns)?;
+            found.extend(digests(&rows, &key)?.into_iter().chain(reject_digests(&key, &page.rejects)?));
+            // The run's own window brings the others.
+            let (Some(low), Some(cursors)) = (plan.low, self.cursors(&page.rows)?) else { continue };
+            let below = cursors.iter().map(|cursor| cursor.is_some_and(|cursor| cursor.rank() < low.rank()));
+            let rejects = self.quarantined(page.rejects)?;
+            self.stager.push(plan.op, true, keep(&rows, below)?, rejects).await?;
+        }
+        drop(reads);
+        let gone = keep(&keys, digests(&keys, &key)?.iter().map(|key| !found.contains(key)))?;
+        Ok(self.stager.push(Op::Forget, false, gone, Vec::new()).await?)
+    }
+}

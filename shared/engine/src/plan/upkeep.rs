@@ -1,0 +1,151 @@
+//! Plans what a window of stamps cannot show: deletes, formulas, new columns and quarantined rows.
+
+use strandline_model::claim::Method;
+use strandline_model::config::{Every, Load};
+use strandline_model::data::keys::KeyText;
+use strandline_model::decide::upkeep::{formulas_are_due, sweep_is_due};
+use strandline_model::query::{DeleteLog, DeleteTracking, Purpose};
+use strandline_model::record::Progress;
+use strandline_model::report::LoadKind;
+use strandline_model::{Instant, Result};
+
+use super::draft::{Draft, Planner, Survey};
+use crate::state::chunk::Job;
+
+/// A chunk's keys are in its state item, which must stay small.
+const KEYS_PER_JOB: usize = 2000;
+
+impl Planner<'_> {
+    /// Adds the early jobs of a load. Returns whether the load must read every row.
+    pub(super) async fn plan_upkeep(
+        &self,
+        survey: &Survey<'_>,
+        draft: &mut Draft,
+        progress: &mut Progress,
+    ) -> Result<bool> {
+        let Survey { options, object, spec, state, probe, decision, .. } = survey;
+        let reads_all = decision.kind == LoadKind::Full || spec.cursor.is_none();
+        let starts_afresh = decision.replaces || decision.purpose == Purpose::FirstLoad;
+        if starts_afresh {
+            (progress.swept_at, progress.deletes_until) = (Some(probe.now), Some(probe.now));
+        } else if spec.replicates_deletes() {
+            self.plan_deletes(survey, draft, progress).await?;
+        }
+        if !spec.replicates_deletes() {
+            (progress.swept_at, progress.deletes_until) = (None, None);
+        }
+        let formulas_due = spec.load != Load::Append
+            && formulas_are_due(options.refresh_formulas_every, progress.formulas_at, probe.now);
+        if formulas_due || reads_all {
+            progress.formulas_at = Some(probe.now);
+        }
+        let plan = &mut draft.plan;
+        let is_stale = |at: &usize| {
+            let (source, target) = (&plan.query.columns[*at].name, &plan.claim.columns[*at].name);
+            let is_behind = plan.claim.during.unfilled.contains(target)
+                || (formulas_due && object.formulas.contains(source));
+            is_behind && !plan.claim.key.contains(target)
+        };
+        let stale: Vec<usize> = plan.delivered().into_iter().filter(is_stale).collect();
+        // A log has no row to patch, but reading everything again logs exactly the rows that differ.
+        let rereads = spec.load == Load::Changes && !stale.is_empty();
+        if plan.claim.method == Method::Merge && !(reads_all && spec.load == Load::Upsert) {
+            plan.reconcile.patched = stale;
+        }
+        if rereads || !plan.reconcile.patched.is_empty() {
+            draft.reason.push_str("; formulas or new columns are brought up to date");
+        }
+        if draft.plan.reconcile.deletes || !draft.plan.reconcile.patched.is_empty() {
+            self.add_backward_jobs(draft).await?;
+        }
+        if state.has_rejects && !decision.replaces && !decision.recreates && !spec.key.is_empty() {
+            let keys = self.target.rejected_keys(&draft.plan.claim.table).await?;
+            draft.jobs.extend(key_jobs(&keys, Job::Retry));
+        }
+        Ok(reads_all || rereads)
+    }
+
+    async fn plan_deletes(
+        &self,
+        survey: &Survey<'_>,
+        draft: &mut Draft,
+        progress: &mut Progress,
+    ) -> Result<()> {
+        let Survey { options, object, probe, decision, .. } = survey;
+        draft.plan.query.with_deleted = object.deletes != DeleteTracking::None;
+        let mut sweeps = decision.kind == LoadKind::Full
+            || sweep_is_due(options.sweep_every, object.deletes, progress.swept_at, probe.now);
+        if object.deletes == DeleteTracking::Logged && !sweeps {
+            match self.delete_log(survey, progress.deletes_until, probe.now).await? {
+                DeleteLog::Covered { keys, until } => {
+                    draft.jobs.extend(key_jobs(&keys, Job::Recheck));
+                    progress.deletes_until = Some(until);
+                }
+                DeleteLog::Gap(why) if options.sweep_every == Some(Every::Never) => {
+                    draft
+                        .warnings
+                        .push(format!("deletes may be missed, because {why} and `sweep_every` is `never`"));
+                }
+                DeleteLog::Gap(why) => {
+                    draft.reason.push_str(&format!("; keys are swept because {why}"));
+                    sweeps = true;
+                }
+            }
+        }
+        if sweeps {
+            draft.plan.reconcile.deletes = true;
+            (progress.swept_at, progress.deletes_until) = (Some(probe.now), Some(probe.now));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn plan_period_deletes(
+        &self,
+        survey: &Survey<'_>,
+        draft: &mut Draft,
+        start: Instant,
+        end: Instant,
+    ) -> Result<()> {
+        if !survey.spec.replicates_deletes() {
+            return Ok(());
+        }
+        draft.plan.query.with_deleted = survey.object.deletes != DeleteTracking::None;
+        match self.delete_log(survey, Some(start), end.min(survey.probe.now)).await? {
+            DeleteLog::Covered { keys, .. } => draft.jobs.extend(key_jobs(&keys, Job::Recheck)),
+            DeleteLog::Gap(why) => {
+                draft.warnings.push(format!("rows deleted in this period may be missing, because {why}"))
+            }
+        }
+        Ok(())
+    }
+
+    /// Keys that a verification should count as pending, not as extra.
+    pub(super) async fn lately_deleted(&self, survey: &Survey<'_>) -> Result<Vec<KeyText>> {
+        Ok(match self.delete_log(survey, survey.decision.progress.deletes_until, survey.probe.now).await? {
+            DeleteLog::Covered { keys, .. } => keys.into_iter().take(KEYS_PER_JOB).collect(),
+            DeleteLog::Gap(_) => Vec::new(),
+        })
+    }
+
+    async fn delete_log(
+        &self,
+        survey: &Survey<'_>,
+        from: Option<Instant>,
+        until: Instant,
+    ) -> Result<DeleteLog> {
+        let Survey { object, spec, .. } = survey;
+        let gap = match from {
+            _ if object.deletes != DeleteTracking::Logged => "the source keeps no log of them",
+            _ if object.unique_keys.first() != Some(&spec.settings.key) => {
+                "the source's delete log does not have this key"
+            }
+            None => "deletes were not followed until now",
+            Some(from) => return self.source.delete_log(&object.name, from, until).await,
+        };
+        Ok(DeleteLog::Gap(gap.to_owned()))
+    }
+}
+
+fn key_jobs(keys: &[KeyText], job: fn(Vec<KeyText>) -> Job) -> impl Iterator<Item = Job> {
+    keys.chunks(KEYS_PER_JOB).map(move |keys| job(keys.to_vec()))
+}

@@ -1,0 +1,6 @@
+//! A run's life: admitted, opened, driven round by round, recovered, and ended.
+
+pub(crate) mod advance;
+mod end;
+mod recover;
+pub(crate) mod start;

@@ -1,0 +1,93 @@
+//! A staged batch's bytes: a header's length, the header as JSON, then an Arrow IPC stream.
+
+use arrow::buffer::Buffer;
+use arrow::ipc::reader::StreamDecoder;
+use arrow::ipc::writer::StreamWriter;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use strandline_model::batch::{Batch, Op, Reject};
+use strandline_model::data::RecordBatch;
+use strandline_model::{Fault, Result, format};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::ports::Stage;
+
+/// The stream starts on such a boundary, so that Arrow can use its buffers where they lie.
+const ALIGNMENT: usize = 64;
+const LENGTH_BYTES: usize = size_of::<u32>();
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    op: Op,
+    is_read: bool,
+    rejects: Vec<Reject>,
+    /// Of the stream. The local stage is not synced to disk, so a power cut can damage it.
+    checksum: u64,
+}
+
+pub(crate) fn encode(op: Op, is_read: bool, rows: &RecordBatch, rejects: Vec<Reject>) -> Result<Vec<Bytes>> {
+    let room = size(rows) + rows.num_columns() * (rows.num_rows() / 8 + 512) + 1024;
+    let mut writer = StreamWriter::try_new(Vec::with_capacity(room), rows.schema_ref())?;
+    writer.write(rows)?;
+    let stream = writer.into_inner()?;
+    let mut header =
+        format::encode(&Header { op, is_read, rejects, checksum: xxh3_64(&stream) })?.into_bytes();
+    header.resize((LENGTH_BYTES + header.len()).next_multiple_of(ALIGNMENT) - LENGTH_BYTES, b' ');
+    let length = u32::try_from(header.len()).map_err(Fault::bug)?;
+    Ok(vec![[&length.to_le_bytes(), header.as_slice()].concat().into(), stream.into()])
+}
+
+pub(crate) async fn fetch(stage: &dyn Stage, folder: &str, name: &str) -> Result<Batch> {
+    let bytes = stage.get(&format!("{folder}/{name}")).await?;
+    decode(name, &bytes.ok_or_else(|| unusable(name, "is gone"))?)
+}
+
+fn decode(name: &str, bytes: &Bytes) -> Result<Batch> {
+    let damaged = || unusable(name, "is damaged");
+    let (length, rest) = bytes.split_first_chunk::<LENGTH_BYTES>().ok_or_else(damaged)?;
+    let (header, stream) = rest.split_at_checked(u32::from_le_bytes(*length) as usize).ok_or_else(damaged)?;
+    let header: Header =
+        format::decode("a staged batch", std::str::from_utf8(header).map_err(|_| damaged())?)?;
+    if xxh3_64(stream) != header.checksum {
+        return Err(damaged());
+    }
+    let rows =
+        StreamDecoder::new().decode(&mut Buffer::from(bytes.slice_ref(stream)))?.ok_or_else(damaged)?;
+    Ok(Batch { id: name.to_owned(), op: header.op, is_read: header.is_read, rows, rejects: header.rejects })
+}
+
+fn unusable(name: &str, why: &str) -> Fault {
+    Fault::permanent(format!("the staged batch {name} {why}"), "run again, which reads its rows anew")
+}
+
+/// The bytes that the rows take, without spare capacity.
+pub(crate) fn size(rows: &RecordBatch) -> usize {
+    rows.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use strandline_model::data::keys::key_batch;
+    use strandline_model::schema::{Column, Kind};
+
+    use super::*;
+
+    #[test]
+    fn any_damage_is_refused_or_changes_nothing() {
+        for keys in [vec![], vec![vec!["é".to_owned()]]] {
+            let rows = key_batch(&[Column::new("k", Kind::TEXT)], &keys).unwrap();
+            let bytes = encode(Op::Upsert, true, &rows, Vec::new()).unwrap().concat();
+            assert_eq!(decode("b", &bytes.clone().into()).unwrap().rows, rows);
+            for at in 0..bytes.len() {
+                let mut flipped = bytes.clone();
+                flipped[at] ^= 1;
+                assert!(
+                    decode("b", &flipped.into())
+                        .ok()
+                        .is_none_or(|batch| (batch.op, batch.rows) == (Op::Upsert, rows.clone()))
+                );
+                assert!(decode("b", &bytes[..at].to_vec().into()).is_err());
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+use serde::{Deserialize, Serialize};
+use strandline_model::Instant;
+use strandline_model::decide::objects::Chosen;
+use strandline_model::report::{ObjectReport, RunError, Status};
+
+use super::plan::Plan;
+
+const NOTES_MAX: usize = 50;
+
+/// One object of a run. Each round of a continuous run uses it anew.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Object {
+    pub index: u32,
+    pub round: u32,
+    pub phase: ObjectPhase,
+    /// From planning until it is done.
+    pub plan: Option<Box<Plan>>,
+    /// This round.
+    pub report: ObjectReport,
+    /// The sum of the rounds before.
+    pub earlier: Option<ObjectReport>,
+    pub updated_at: Instant,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ObjectPhase {
+    Working,
+    /// Given up, with its status in the report. It may still prove to have been published.
+    Closing {
+        skips_target: bool,
+    },
+    Done,
+}
+
+impl Object {
+    /// The object at the start of `round`, given what `before` it was.
+    pub fn begin(index: u32, round: u32, chosen: &Chosen, before: Option<&Self>, now: Instant) -> Self {
+        let report = ObjectReport { started_at: Some(now), ..unplanned(chosen) };
+        Self {
+            index,
+            round,
+            phase: ObjectPhase::Working,
+            plan: None,
+            report,
+            earlier: before.map(Self::total),
+            updated_at: now,
+        }
+    }
+
+    pub fn given_up(mut self, status: Status, error: Option<RunError>, now: Instant) -> Self {
+        (self.phase, self.updated_at) = (ObjectPhase::Closing { skips_target: false }, now);
+        (self.report.status, self.report.error) = (status, error);
+        self
+    }
+
+    pub fn total(&self) -> ObjectReport {
+        let mut total = self.report.clone();
+        if self.phase != ObjectPhase::Done {
+            total.status = Status::Running;
+        }
+        let Some(earlier) = &self.earlier else { return total };
+        total.counts += earlier.counts;
+        total.bytes += earlier.bytes;
+        total.api_calls += earlier.api_calls;
+        total.started_at = earlier.started_at;
+        total.kind = total.kind.or(earlier.kind);
+        total.watermark = total.watermark.or_else(|| earlier.watermark.clone());
+        add_notes(&mut total.warnings, &earlier.warnings);
+        add_notes(&mut total.schema_changes, &earlier.schema_changes);
+        total
+    }
+}
+
+pub(crate) fn unplanned(chosen: &Chosen) -> ObjectReport {
+    ObjectReport {
+        object: chosen.name.clone(),
+        target_table: chosen.table.to_string(),
+        ..ObjectReport::default()
+    }
+}
+
+/// Adds those that are new, up to a number that keeps a state item small.
+pub(crate) fn add_notes(notes: &mut Vec<String>, more: &[String]) {
+    for note in more {
+        if notes.len() < NOTES_MAX && !notes.contains(note) {
+            notes.push(note.clone());
+        }
+    }
+}

@@ -1,0 +1,194 @@
+use serde::{Deserialize, Serialize};
+use strandline_model::Instant;
+use strandline_model::config::{CommitInterval, Task};
+use strandline_model::decide::objects::Chosen;
+use strandline_model::report::{ObjectStatus, RunError, RunReport, Status};
+use strandline_model::request::{Request, Trigger, Work};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Run {
+    pub id: String,
+    pub request: Request,
+    pub config: String,
+    /// Copied from the task, so that a run can be ended even when its config is gone.
+    pub source: String,
+    pub target: String,
+    pub concurrency: u32,
+    pub commits_together: bool,
+
+    pub phase: Phase,
+    pub round: u32,
+    pub objects: u32,
+    /// Why the source may not be asked for now.
+    pub paused: Option<String>,
+    pub stop: Option<Ending>,
+    /// A full refresh that a continuous run was asked for.
+    pub refresh: Option<Refresh>,
+    /// When a continuous run's first load ended.
+    pub flushing_since: Option<Instant>,
+    pub error: Option<RunError>,
+    pub warnings: Vec<String>,
+    pub api_calls: u64,
+    pub started_at: Instant,
+    pub updated_at: Instant,
+    /// Times in a row that the sweep found no progress since `revived_at`.
+    pub revivals: u32,
+    pub revived_at: Option<Instant>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Phase {
+    /// Not yet the task's active run.
+    Queued,
+    Opening,
+    Working,
+    Waiting {
+        until: Instant,
+    },
+    Ended {
+        at: Instant,
+        ending: Ending,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ending {
+    pub status: Status,
+    pub reason: Option<String>,
+}
+
+impl Ending {
+    pub fn new(status: Status, reason: impl Into<String>) -> Self {
+        Self { status, reason: Some(reason.into()) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Refresh {
+    pub round: u32,
+    /// None means all.
+    pub objects: Vec<String>,
+}
+
+impl Run {
+    pub fn new(id: &str, request: &Request, config: &str, task: &Task, now: Instant) -> Self {
+        Self {
+            id: id.to_owned(),
+            request: request.clone(),
+            config: config.to_owned(),
+            source: task.source.clone(),
+            target: task.target.clone(),
+            concurrency: task.concurrency.max(1),
+            commits_together: task.commit_interval == CommitInterval::Run,
+            phase: Phase::Queued,
+            round: 0,
+            objects: 0,
+            paused: None,
+            stop: None,
+            refresh: None,
+            flushing_since: None,
+            error: None,
+            warnings: Vec::new(),
+            api_calls: 0,
+            started_at: now,
+            updated_at: now,
+            revivals: 0,
+            revived_at: None,
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase, Phase::Ended { .. })
+    }
+
+    /// Whether the source may be read.
+    pub fn is_going(&self) -> bool {
+        !self.has_ended() && self.stop.is_none() && self.paused.is_none()
+    }
+
+    pub fn is_refreshing(&self) -> bool {
+        let is_waiting = matches!(self.phase, Phase::Waiting { .. });
+        let is_to_come = |round: u32| round > self.round || (round == self.round && !is_waiting);
+        self.refresh.as_ref().is_some_and(|refresh| is_to_come(refresh.round))
+            || (self.request.work == Work::Full && is_to_come(0))
+    }
+
+    /// The report without its objects.
+    pub fn outline(&self) -> RunReport {
+        let (status, reason, ended_at) = match (&self.phase, &self.paused) {
+            (Phase::Ended { at, ending }, _) => (ending.status, ending.reason.clone(), Some(*at)),
+            (_, Some(reason)) => (Status::Paused, Some(reason.clone()), None),
+            (Phase::Queued, _) => {
+                (Status::Running, Some("waiting for the active run to end".to_owned()), None)
+            }
+            _ => (Status::Running, None, None),
+        };
+        RunReport {
+            run_id: self.id.clone(),
+            task: self.request.task.clone(),
+            status,
+            reason,
+            trigger: self.request.trigger,
+            started_at: self.started_at,
+            ended_at,
+            flushes: self.request.continuous.map(|_| self.round),
+            api_calls: self.api_calls,
+            error: self.error.clone(),
+            warnings: self.warnings.clone(),
+            objects: Vec::new(),
+        }
+    }
+}
+
+/// An object that its round still waits for.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Open {
+    pub object: u32,
+    pub chosen: Chosen,
+    pub sent: Sent,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Sent {
+    Nothing,
+    Plan,
+    Finish,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TaskState {
+    pub active: Option<String>,
+    pub last_run: Option<String>,
+    pub last_incremental_end: Option<Instant>,
+    pub last_scheduled_at: Option<Instant>,
+}
+
+impl TaskState {
+    /// The state once `run`, the active one, has ended.
+    pub fn after(&self, run: &Run) -> Self {
+        let mut next = Self { active: None, last_run: Some(run.id.clone()), ..self.clone() };
+        if let Phase::Ended { at, ending } = &run.phase
+            && ending.status == Status::Succeeded
+            && run.request.work == Work::Incremental
+        {
+            next.last_incremental_end = Some(*at);
+        }
+        next
+    }
+
+    pub fn held_by(&self, run: &Run) -> Self {
+        let is_scheduled = run.request.trigger == Trigger::Schedule && run.request.work == Work::Incremental;
+        let last_scheduled_at = if is_scheduled { Some(run.started_at) } else { self.last_scheduled_at };
+        Self { active: Some(run.id.clone()), last_scheduled_at, ..self.clone() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StoredStatus {
+    pub status: ObjectStatus,
+    /// When the turn that wrote it began, so that one that wakes late does not write over a newer.
+    pub as_of: Option<Instant>,
+}

@@ -1,0 +1,195 @@
+//! Which objects a run covers, and the table that each goes to.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use super::names::table_name;
+use crate::claim::{OWN_PREFIX, TargetTraits};
+use crate::config::Task;
+use crate::query::Listed;
+use crate::schema::TableName;
+use crate::{Fault, Result};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Chosen {
+    /// As the config spells it, or as the source does where a pattern matched it.
+    pub name: String,
+    /// Its place in `Task::objects`.
+    pub entry: usize,
+    pub by_pattern: bool,
+    pub table: TableName,
+}
+
+#[derive(Debug, Default)]
+pub struct Selection {
+    pub objects: Vec<Chosen>,
+    pub warnings: Vec<String>,
+}
+
+pub fn is_pattern(entry: &str) -> bool {
+    entry.contains(['*', '?'])
+}
+
+/// Whether `wanted`, as a user typed it, can mean `object`: in any letter case, with or without a schema.
+pub fn can_mean(wanted: &str, object: &str) -> bool {
+    let bare = |name: &str| name.split_once('.').map(|(_, bare)| bare.to_owned());
+    let matches = |wanted: &str, object: &str| WildMatch::new_case_insensitive(wanted).matches(object);
+    matches(wanted, object)
+        || match (bare(wanted), bare(object)) {
+            (None, Some(object)) => matches(wanted, &object),
+            (Some(wanted), None) => matches(&wanted, object),
+            _ => false,
+        }
+}
+
+/// Whether the task can have such an object, as far as can be told without asking the source.
+pub fn may_have(task: &Task, object: &str) -> bool {
+    task.objects.iter().any(|(entry, _)| can_mean(entry, object) || can_mean(object, entry))
+}
+
+pub fn not_in_task(task: &Task, object: &str) -> Fault {
+    let entries: Vec<&str> = task.objects.iter().map(|(entry, _)| entry.as_str()).take(20).collect();
+    Fault::invalid(
+        format!("the task has no object `{object}`"),
+        format!("name one of: {}", entries.join(", ")),
+    )
+}
+
+/// The items that `wanted` names. An exact name beats every looser reading.
+pub fn named<'a, T>(wanted: &str, items: &'a [T], name: impl Fn(&T) -> &str) -> Vec<&'a T> {
+    let exact: Vec<&T> = items.iter().filter(|item| name(item) == wanted).collect();
+    if exact.is_empty() { items.iter().filter(|item| can_mean(wanted, name(item))).collect() } else { exact }
+}
+
+/// `catalog` may be empty when the task has no patterns. No `wanted` means all.
+pub fn select(task: &Task, catalog: &[Listed], wanted: &[String], traits: TargetTraits) -> Result<Selection> {
+    let mut selection = expand(task, catalog, traits);
+    refuse_shared_tables(&selection.objects, traits)?;
+    if !wanted.is_empty() {
+        let mut kept = Vec::new();
+        for name in wanted {
+            let found = named(name, &selection.objects, |object| &object.name);
+            if found.is_empty() {
+                return Err(not_in_task(task, name));
+            }
+            kept.extend(found.into_iter().cloned());
+        }
+        selection.objects.retain(|object| kept.contains(object));
+    }
+    if selection.objects.is_empty() {
+        return Err(Fault::permanent(
+            "no table of the source matches the task's objects",
+            "see `strandline discover` for their names",
+        ));
+    }
+    Ok(selection)
+}
+
+fn expand(task: &Task, catalog: &[Listed], traits: TargetTraits) -> Selection {
+    let chosen = |name: &str, bare: &str, entry: usize, by_pattern| {
+        let table = table_name(task, &task.objects[entry].1, bare, traits);
+        Chosen { name: name.to_owned(), entry, by_pattern, table }
+    };
+    let (mut selection, mut taken, mut patterns) = (Selection::default(), Vec::new(), Vec::new());
+    for (at, (entry, _)) in task.objects.iter().enumerate() {
+        match find(entry, catalog) {
+            Some(listed) => {
+                taken.push(&listed.name);
+                selection.objects.push(chosen(entry, &listed.bare_name, at, false));
+            }
+            None if is_pattern(entry) => patterns.push((at, entry, WildMatch::new_case_insensitive(entry))),
+            None => selection.objects.push(chosen(
+                entry,
+                entry.split_once('.').map_or(entry, |(_, bare)| bare),
+                at,
+                false,
+            )),
+        }
+    }
+    // The pattern that spells out the most wins, so `ref_*` beats `*` wherever it stands.
+    patterns.sort_by_key(|(_, entry, _)| Reverse(entry.replace(['*', '?'], "").len()));
+    let matches = |pattern: &WildMatch, listed: &Listed| {
+        listed.not_matched.is_none()
+            && (pattern.matches(&listed.name)
+                || (listed.in_default_schema && pattern.matches(&listed.bare_name)))
+    };
+    for listed in catalog.iter().filter(|listed| !taken.contains(&&listed.name)) {
+        if let Some((at, ..)) = patterns.iter().find(|(.., pattern)| matches(pattern, listed)) {
+            selection.objects.push(chosen(&listed.name, &listed.bare_name, *at, true));
+        }
+    }
+    for (_, entry, pattern) in &patterns {
+        if !catalog.iter().any(|listed| matches(pattern, listed)) {
+            selection.warnings.push(format!("the pattern `{entry}` matches no table"));
+        }
+    }
+    selection.objects.sort_by_key(|object| object.entry);
+    selection
+}
+
+fn find<'a>(entry: &str, catalog: &'a [Listed]) -> Option<&'a Listed> {
+    let by = |equal: fn(&str, &str) -> bool| {
+        let full = catalog.iter().find(|listed| equal(&listed.name, entry));
+        full.or_else(|| {
+            catalog.iter().find(|listed| listed.in_default_schema && equal(&listed.bare_name, entry))
+        })
+    };
+    by(|a, b| a == b).or_else(|| by(str::eq_ignore_ascii_case))
+}
+
+fn refuse_shared_tables(objects: &[Chosen], traits: TargetTraits) -> Result<()> {
+    let mut owners = HashMap::new();
+    for object in objects {
+        let (name, table) = (&object.name, &object.table);
+        if table.name.to_lowercase().starts_with(OWN_PREFIX) {
+            let cause = format!(
+                "`{name}` would fill {table}, but names that start with {OWN_PREFIX} are Strandline's own"
+            );
+            return Err(Fault::invalid(cause, "set another `target_table`"));
+        }
+        let folded = if traits.names_ignore_case { table.name.to_lowercase() } else { table.name.clone() };
+        if let Some(other) = owners.insert(folded, name) {
+            let cause = format!("`{other}` and `{name}` would both fill the table {table}");
+            return Err(Fault::invalid(cause, "give one of them a `target_table` of its own"));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decide::names::TRAITS;
+
+    fn choose(entries: &[&str], wanted: &[&str]) -> Result<Vec<(String, usize)>> {
+        let listed = |schema: &str, bare: &str| Listed {
+            name: format!("{schema}.{bare}"),
+            bare_name: bare.to_owned(),
+            in_default_schema: schema == "public",
+            not_matched: (bare == "view").then(|| "a view".to_owned()),
+        };
+        let catalog = [("public", "orders"), ("public", "ref_a"), ("public", "view"), ("old", "orders")]
+            .map(|(s, b)| listed(s, b));
+        let objects = entries.iter().map(|entry| (entry.to_string(), Default::default())).collect();
+        let wanted: Vec<String> = wanted.iter().map(ToString::to_string).collect();
+        let selection = select(&Task { objects, ..Task::new("a", "b") }, &catalog, &wanted, TRAITS)?;
+        Ok(selection.objects.into_iter().map(|object| (object.name, object.entry)).collect())
+    }
+
+    #[test]
+    fn exact_entries_beat_patterns_and_narrow_patterns_beat_wide_ones() {
+        let chosen = choose(&["public.*", "public.ref_*", "ORDERS"], &[]).unwrap();
+        assert_eq!(chosen, [("public.ref_a".to_owned(), 1), ("ORDERS".to_owned(), 2)]);
+        assert_eq!(choose(&["public.*"], &["orders"]).unwrap(), [("public.orders".to_owned(), 0)]);
+        assert!(choose(&["public.*"], &["view"]).is_err());
+    }
+
+    #[test]
+    fn v7_two_objects_bound_for_one_table_are_refused() {
+        let fault = choose(&["*"], &["ref_a"]).unwrap_err();
+        assert_eq!(fault.cause, "`public.orders` and `old.orders` would both fill the table orders");
+    }
+}

@@ -1,0 +1,280 @@
+//! An object's options, settled against what the source says of it.
+
+use crate::config::{Deletes, Load, ObjectOptions};
+use crate::data::digest::short_hash;
+use crate::query::{DeleteTracking, Described};
+use crate::record::Settings;
+use crate::schema::{Column, System};
+use crate::{Fault, Result};
+
+/// Columns have their source names.
+#[derive(Debug, Clone)]
+pub struct Spec {
+    pub load: Load,
+    /// Why it is `full`, where the user did not say so.
+    pub full_because: Option<String>,
+    /// The columns to deliver. An `upsert` or `full` load may leave its cursor out.
+    pub columns: Vec<Column>,
+    pub key: Vec<Column>,
+    pub cursor: Option<Column>,
+    pub created: Option<Column>,
+    pub deletes: Deletes,
+    /// Delivered rows are told apart by fingerprint, not by the target's key.
+    pub is_log: bool,
+    pub settings: Settings,
+    pub warnings: Vec<String>,
+}
+
+impl Spec {
+    pub fn replicates_deletes(&self) -> bool {
+        self.deletes != Deletes::Ignore && self.load != Load::Append
+    }
+
+    pub fn marks_deletes(&self) -> bool {
+        self.deletes == Deletes::Soft && self.load == Load::Upsert
+    }
+
+    /// The key to cut and order reads by, and whether the source keeps it unique.
+    pub fn reading_key(&self, object: &Described) -> (Vec<Column>, bool) {
+        let within = |names: &[String], columns: &[Column]| {
+            names.iter().all(|name| columns.iter().any(|column| column.name == *name))
+        };
+        if !self.key.is_empty() {
+            return (self.key.clone(), object.unique_keys.iter().any(|unique| within(unique, &self.key)));
+        }
+        let unique = object.unique_keys.iter().find(|unique| within(unique, &self.columns));
+        let column = |name: &String| self.columns.iter().find(|column| column.name == *name).cloned();
+        (unique.into_iter().flatten().filter_map(column).collect(), unique.is_some())
+    }
+}
+
+/// An object that a pattern matched falls back to `full` where the shared cursor does not suit it.
+pub fn settle(options: &ObjectOptions, by_pattern: bool, object: &Described, target: System) -> Result<Spec> {
+    let may_fall_back = by_pattern && options.load.is_none();
+    let mut warnings = Vec::new();
+    let mut cursor = match options
+        .cursor
+        .as_ref()
+        .or(object.cursor.as_ref())
+        .map(|name| find(object, name, "cursor"))
+        .transpose()
+    {
+        Err(_)
+            if options.load == Some(Load::Full) && options.cursor_is_inherited && options.since.is_none() =>
+        {
+            None
+        }
+        Err(fault) if may_fall_back => {
+            warnings.push(format!("{}, so it is loaded in full each run", fault.cause));
+            None
+        }
+        found => found?,
+    };
+    let key_names = options.primary_key.as_ref().or(object.unique_keys.first());
+    let mut key = key_names
+        .into_iter()
+        .flatten()
+        .map(|name| find(object, name, "primary_key"))
+        .collect::<Result<Vec<_>>>()?;
+    let default_deletes =
+        if object.deletes == DeleteTracking::None { Deletes::Ignore } else { Deletes::Hard };
+    let deletes = options.deletes.unwrap_or(default_deletes);
+    let (load, full_because) = match options.load {
+        Some(load) => (load, None),
+        None if target == System::Files => {
+            (Load::Full, Some("files are replaced unless `load` says otherwise".to_owned()))
+        }
+        None if cursor.is_some() && key.is_empty() && may_fall_back => {
+            (Load::Full, Some("it has no primary key".to_owned()))
+        }
+        None if cursor.is_some() || deletes == Deletes::Soft => (Load::Upsert, None),
+        None => (
+            Load::Full,
+            Some(object.no_cursor_because.clone().unwrap_or_else(|| "it has no `cursor`".to_owned())),
+        ),
+    };
+    if load == Load::Full {
+        cursor = cursor.filter(|_| options.since.is_some() || object.starts_at_first_run);
+        if deletes == Deletes::Soft {
+            warnings.push(
+                "`deletes: soft` marks nothing in a `full` load; use `load: upsert` to keep deleted rows"
+                    .to_owned(),
+            );
+        }
+    }
+    let created = options
+        .created
+        .as_ref()
+        .or(object.created.as_ref())
+        .map(|name| find(object, name, "created"))
+        .transpose()?;
+    let key_is_optional = options.primary_key.is_none() && matches!(load, Load::Full | Load::Append);
+    let mut columns = pick(options, object, &mut warnings)?;
+    if key_is_optional && !key.iter().all(|part| columns.contains(part)) {
+        key.clear();
+    }
+    let is_log =
+        load == Load::Changes || (load == Load::Append && (key.is_empty() || target == System::Files));
+    let stamps = [cursor.as_ref().filter(|_| is_log), created.as_ref().filter(|_| load == Load::Changes)];
+    include(&mut columns, key.iter().chain(stamps.into_iter().flatten()), options, object)?;
+    let settings = Settings {
+        load,
+        source: short_hash(&object.location),
+        key: key.iter().map(|column| column.name.clone()).collect(),
+        cursor: cursor.as_ref().map(|column| column.name.clone()),
+        since: options.since,
+        filter: options.filter.clone(),
+    };
+    let spec =
+        Spec { load, full_because, columns, key, cursor, created, deletes, is_log, settings, warnings };
+    check(&spec, options, object, target).map(|()| spec)
+}
+
+fn check(spec: &Spec, options: &ObjectOptions, object: &Described, target: System) -> Result<()> {
+    let (name, load) = (&object.name, spec.load.name());
+    let (cause, remedy) = if spec.load == Load::Upsert && target == System::Files {
+        (
+            "files cannot be upserted".to_owned(),
+            "use `load: changes` for a log of changed rows, or `load: full`",
+        )
+    } else if spec.key.is_empty() && matches!(spec.load, Load::Upsert | Load::Changes) {
+        (
+            format!("`{load}` needs a key, and {name} has none"),
+            "set `primary_key`, or use `load: append` or `load: full`",
+        )
+    } else if spec.cursor.is_none() && matches!(spec.load, Load::Append | Load::Changes) {
+        (
+            format!("`{load}` needs a cursor, and {name} has none"),
+            "set `cursor` to a timestamp, a date or a rising integer",
+        )
+    } else if options.quarantine
+        && (target == System::Files || (spec.key.is_empty() && spec.load == Load::Append))
+    {
+        (
+            format!("quarantined rows of {name} could not be tried again"),
+            "use a database target and a `primary_key`, or `on_bad_row: fail`",
+        )
+    } else if spec.columns.is_empty() {
+        (format!("no column of {name} is left to copy"), "change `columns` or `exclude`")
+    } else {
+        return Ok(());
+    };
+    Err(Fault::invalid(cause, remedy))
+}
+
+fn pick(options: &ObjectOptions, object: &Described, warnings: &mut Vec<String>) -> Result<Vec<Column>> {
+    let wanted = options
+        .columns
+        .as_ref()
+        .map(|names| names.iter().map(|name| find(object, name, "columns")).collect::<Result<Vec<_>>>())
+        .transpose()?;
+    let mut excluded = Vec::new();
+    for name in &options.exclude {
+        match find(object, name, "exclude") {
+            Ok(column) => excluded.push(column),
+            Err(fault) => warnings.push(fault.cause),
+        }
+    }
+    let is_taken = |column: &&Column| {
+        wanted.as_ref().is_none_or(|wanted| wanted.contains(column)) && !excluded.contains(column)
+    };
+    Ok(object.columns.iter().filter(is_taken).cloned().collect())
+}
+
+/// Adds what the load cannot do without, unless the user has ruled it out.
+fn include<'a>(
+    columns: &mut Vec<Column>,
+    needed: impl Iterator<Item = &'a Column>,
+    options: &ObjectOptions,
+    object: &Described,
+) -> Result<()> {
+    for column in needed {
+        if options.exclude.iter().any(|name| find(object, name, "exclude").as_ref() == Ok(column)) {
+            let cause =
+                format!("`exclude` leaves out `{}`, which this load needs as its key or stamp", column.name);
+            return Err(Fault::invalid(cause, "take it off `exclude`, or use `load: full`"));
+        }
+        if !columns.contains(column) {
+            columns.push(column.clone());
+        }
+    }
+    columns.sort_by_cached_key(|column| object.columns.iter().position(|each| each.name == column.name));
+    Ok(())
+}
+
+fn find(object: &Described, name: &str, key: &str) -> Result<Column> {
+    let exact = object.columns.iter().find(|column| column.name == name);
+    let loose: Vec<&Column> =
+        object.columns.iter().filter(|column| column.name.eq_ignore_ascii_case(name)).collect();
+    exact.or(loose.first().copied().filter(|_| loose.len() == 1)).cloned().ok_or_else(|| {
+        let mut names: Vec<&str> = object.columns.iter().map(|column| column.name.as_str()).collect();
+        names.sort_by_cached_key(|each| strsim::levenshtein(&each.to_lowercase(), &name.to_lowercase()));
+        names.truncate(5);
+        Fault::invalid(
+            format!("{} has no column `{name}`, which `{key}` names", object.name),
+            format!("the nearest are: {}", names.join(", ")),
+        )
+    })
+}
+
+#[cfg(test)]
+pub(crate) fn orders() -> Described {
+    use crate::schema::Kind;
+    let columns = vec![
+        Column::new("id", Kind::Int64),
+        Column::new("note", Kind::TEXT),
+        Column::new("updated_at", Kind::TIMESTAMP_TZ),
+    ];
+    Described { name: "orders".into(), columns, unique_keys: vec![vec!["id".into()]], ..Described::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn summary(options: ObjectOptions, by_pattern: bool, target: System) -> String {
+        match settle(&options, by_pattern, &orders(), target) {
+            Ok(spec) => {
+                let columns: Vec<&str> = spec.columns.iter().map(|column| column.name.as_str()).collect();
+                format!("{} {:?} {}", spec.load.name(), spec.settings.key, columns.join(","))
+            }
+            Err(fault) => fault.to_string(),
+        }
+    }
+
+    #[test]
+    fn options_settle_against_the_catalog() {
+        let plain = ObjectOptions::default;
+        let cursor = |name: &str| ObjectOptions { cursor: Some(name.into()), ..plain() };
+        let note = || Some(vec!["note".to_owned()]);
+        let table = [
+            (plain(), false, r#"full ["id"] id,note,updated_at"#),
+            (cursor("UPDATED_AT"), false, r#"upsert ["id"] id,note,updated_at"#),
+            (cursor("updated"), false, "the nearest are: updated_at"),
+            (cursor("updated"), true, "full"),
+            (ObjectOptions { columns: note(), ..cursor("updated_at") }, false, r#"upsert ["id"] id,note"#),
+            (ObjectOptions { columns: note(), ..plain() }, false, "full [] note"),
+            (
+                ObjectOptions { columns: note(), load: Some(Load::Append), ..cursor("updated_at") },
+                false,
+                "append [] note,updated_at",
+            ),
+            (
+                ObjectOptions { exclude: vec!["id".into()], ..cursor("updated_at") },
+                false,
+                "`exclude` leaves out `id`",
+            ),
+            (
+                ObjectOptions { primary_key: Some(vec![]), ..cursor("updated_at") },
+                false,
+                "`upsert` needs a key",
+            ),
+            (ObjectOptions { load: Some(Load::Changes), ..plain() }, false, "`changes` needs a cursor"),
+        ];
+        for (options, by_pattern, expected) in table {
+            let found = summary(options, by_pattern, System::Postgres);
+            assert!(found.contains(expected), "{found} lacks {expected}");
+        }
+        assert!(summary(cursor("updated_at"), false, System::Files).starts_with("full"));
+    }
+}

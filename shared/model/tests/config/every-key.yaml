@@ -1,0 +1,76 @@
+connections:
+  shop: postgres://app@db.internal/shop?sslmode=verify-full
+  local: sqlite:copy.db
+  warehouse:
+    url: mysql://loader@dw.internal/dw
+    password: ${secret:prod/dw#password}
+    ca_bundle: roots.pem
+  lake:
+    type: files
+    url: s3://acme-lake/raw/
+    format: csv
+    compression: gzip
+    split: true
+    delimiter: ";"
+    null: NULL
+    bom: true
+    spreadsheet: true
+  crm:
+    type: salesforce
+    url: https://acme.my.salesforce.com/
+    client_id: ${SF_CLIENT_ID}
+    username: sync@acme.example
+    private_key: ${file:key.pem}
+    api_version: 62
+    sandbox: false
+    api_limit: 75%
+
+tasks:
+  sales:
+    source: crm
+    target: warehouse
+    objects:
+      Account:
+      Opportunity:
+        since: 2025-01-01
+        deletes: soft
+        refresh_formulas_every: never
+        api: bulk
+        blobs: true
+  orders:
+    source: shop
+    target: local
+    target_schema: raw
+    names: snake_case
+    schedule: rate(15 minutes)
+    timezone: Europe/Paris
+    continuous: {flush_interval: 30s, time_limit: -1}
+    min_interval: 90
+    commit_interval: run
+    concurrency: 2
+    defaults:
+      cursor: updated_at
+    objects:
+      public.orders:
+        load: upsert
+        primary_key: [shop_id, id]
+        cursor: changed_at
+        cursor_timezone: America/New_York
+        created: created_at
+        since: 2024-06-01T12:00:00+02:00
+        lookback: 10m
+        deletes: hard
+        sweep_every: 1h
+        max_deletes: 12.5%
+        full_refresh_every: 10d
+        backfill: {offset_days: 30, schedule: "0 3 * * *"}
+        verify: {schedule: rate(1 day), repair: true}
+        alter_columns: true
+        removed_columns: drop
+        on_bad_row: quarantine
+        max_bad_rows: 50
+        columns: [shop_id, id, café]
+        exclude: notes
+        where: region = 'Île'
+        target_table: all_orders
+      public.ref_*: {load: full}
