@@ -1,0 +1,217 @@
+//! How SQLite spells things.
+
+use rusqlite::types::ValueRef;
+use strandline_model::claim::TargetTraits;
+use strandline_model::cursor::Cursor;
+use strandline_model::data::{Value, text};
+use strandline_model::schema::{Column, Kind, System, TableName};
+use strandline_model::{Fault, Result};
+use strandline_sql::{Dialect, Lock, Reply, Swap, Table};
+
+use crate::database::Side;
+use crate::encode::Encoder;
+use crate::file::Role;
+use crate::functions::{SPELLING, VALUE};
+use crate::types::{self, Affinity};
+use crate::{catalog, cursor, loose};
+
+pub const BEGIN: &str = "BEGIN IMMEDIATE";
+
+/// In double quotes, the name of a column that is gone would be read as a string.
+pub fn quote(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
+}
+
+pub fn string(text: &str) -> String {
+    literal(text.into())
+}
+
+fn literal(value: ValueRef<'_>) -> String {
+    match value {
+        ValueRef::Null => "NULL".to_owned(),
+        ValueRef::Integer(n) => n.to_string(),
+        ValueRef::Blob(bytes) => format!("x'{}'", hex::encode(bytes)),
+        ValueRef::Text(bytes) => match str::from_utf8(bytes) {
+            Ok(text) if !text.contains('\0') => format!("'{}'", text.replace('\'', "''")),
+            _ => format!("CAST(x'{}' AS TEXT)", hex::encode(bytes)),
+        },
+        ValueRef::Real(_) => {
+            format!("{VALUE}('{}')", loose::spell(value, &mut Vec::new()).unwrap_or_default())
+        }
+    }
+}
+
+impl Side {
+    /// Whether one value of this key column may be stored in several ways. A target's has ours alone.
+    pub fn has_spellings(&self, stored: &Column, wanted: &Column) -> bool {
+        let declared = types::declared(stored);
+        let is_regular = match wanted.kind {
+            Kind::Int64 | Kind::UInt64 | Kind::Float64 | Kind::Bytes => true,
+            Kind::Decimal { .. } => Affinity::of(declared) != Affinity::Text,
+            Kind::Text { .. } => types::is_loose(wanted) || Affinity::of(declared) == Affinity::Text,
+            _ => declared == types::UUID,
+        };
+        self.role == Role::Source && !is_regular
+    }
+}
+
+impl Dialect for Side {
+    fn traits(&self) -> TargetTraits {
+        TargetTraits {
+            system: System::Sqlite,
+            name_bytes_max: 1024,
+            names_ignore_case: true,
+            takes_whole_runs: false,
+            publishes_together: true,
+        }
+    }
+
+    fn quote(&self, name: &str) -> String {
+        quote(name)
+    }
+
+    fn qualified(&self, table: &TableName) -> String {
+        quote(&table.name)
+    }
+
+    fn table_name(&self, object: &str) -> TableName {
+        TableName { schema: None, name: object.to_owned() }
+    }
+
+    fn string(&self, text: &str) -> String {
+        string(text)
+    }
+
+    fn literal(&self, stored: &Column, wanted: &Column, value: Value<'_>) -> String {
+        if self.has_spellings(stored, wanted) {
+            return literal(text::to_string(value).as_deref().into());
+        }
+        literal(Encoder::new(stored, wanted).encode(value))
+    }
+
+    fn describe(&self, table: &TableName) -> Vec<String> {
+        catalog::statements(&table.name)
+    }
+
+    fn table(&self, replies: &[Reply]) -> Result<Option<Table>> {
+        Ok(catalog::table(replies))
+    }
+
+    fn compare_cursor(&self, stored: &Column, operator: &str, cursor: Cursor) -> String {
+        cursor::compare(stored, operator, cursor)
+    }
+
+    fn sort_key(&self, stored: &Column, wanted: &Column, column: String) -> String {
+        if !self.has_spellings(stored, wanted) {
+            return column;
+        }
+        // A key that cannot be read must still fall in a slice, where it is named.
+        format!("coalesce({SPELLING}({column}, {}), '')", string(types::declared(stored)))
+    }
+
+    fn key_in(&self, columns: &[String], keys: &[Vec<String>]) -> String {
+        let keys: Vec<String> = keys.iter().map(|key| format!("({})", key.join(", "))).collect();
+        // The planner uses an index for a subquery, but not for a bare list of rows.
+        format!("({}) IN (SELECT * FROM (VALUES {}))", columns.join(", "), keys.join(", "))
+    }
+
+    fn begin(&self) -> Vec<String> {
+        vec![BEGIN.to_owned()]
+    }
+
+    fn lock_clause(&self, _lock: Lock) -> &'static str {
+        ""
+    }
+
+    fn stores(&self, column: &Column, _in_key: bool) -> Column {
+        types::typed(&column.name, &types::declared_for(column), column.nullable)
+    }
+
+    fn definition(&self, stored: &Column) -> String {
+        let not_null = if stored.nullable { "" } else { " NOT NULL" };
+        format!("{} {}{not_null}", quote(&stored.name), types::in_ddl(types::declared(stored)))
+    }
+
+    fn prepare_schema(&self, _schema: Option<&str>) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn alter_column(
+        &self,
+        name: &TableName,
+        table: &Table,
+        from: &Column,
+        to: &Column,
+    ) -> Result<Vec<String>> {
+        let (quoted, column, wider) = (quote(&name.name), quote(&from.name), "_strandline_wider");
+        if types::declared(from) == types::declared(to) {
+            return Ok(vec![format!("ALTER TABLE {quoted} ALTER COLUMN {column} DROP NOT NULL")]);
+        }
+        if table.unique_keys.iter().flatten().any(|part| *part == from.name) {
+            let cause =
+                format!("SQLite cannot change the type of `{}`, which is in a key of {name}", from.name);
+            return Err(Fault::permanent(cause, "run `strandline reset` to create the table again"));
+        }
+        // SQLite's own text for a double may not have the digits that we stored.
+        let value = match Affinity::of(types::declared(to)) {
+            Affinity::Text => {
+                format!("coalesce({SPELLING}({column}, {}), {column})", string(types::declared(to)))
+            }
+            _ => column.clone(),
+        };
+        Ok(vec![
+            format!("ALTER TABLE {quoted} ADD COLUMN {wider} {}", types::in_ddl(types::declared(to))),
+            format!("UPDATE {quoted} SET {wider} = {value}"),
+            format!("ALTER TABLE {quoted} DROP COLUMN {column}"),
+            format!("ALTER TABLE {quoted} RENAME COLUMN {wider} TO {column}"),
+        ])
+    }
+
+    /// Views and foreign keys go by name, and need no care. Checks and defaults show in the table's text.
+    fn swap_obstacles(&self, swap: &Swap) -> String {
+        let body = "substr(sql, instr(sql, '('))";
+        format!(
+            "SELECT 1 FROM sqlite_schema WHERE tbl_name = {} COLLATE NOCASE AND sql IS NOT NULL \
+             AND (type <> 'table' OR {body} IS NOT (SELECT {body} FROM sqlite_schema WHERE name = {}))",
+            string(&swap.live.name),
+            string(&swap.unpublished.name),
+        )
+    }
+
+    fn swap(&self, swap: &Swap, live_exists: bool) -> Vec<String> {
+        let (live, unpublished) = (quote(&swap.live.name), quote(&swap.unpublished.name));
+        let drop = live_exists.then(|| format!("DROP TABLE {live}"));
+        drop.into_iter().chain([format!("ALTER TABLE {unpublished} RENAME TO {live}")]).collect()
+    }
+
+    fn create_stage(&self, stage: &str, _like: &str, stored: &[Column]) -> Vec<String> {
+        let column = |column: &Column| self.definition(&Column { nullable: true, ..column.clone() });
+        let columns: Vec<String> = stored.iter().map(column).collect();
+        vec![
+            format!("DROP TABLE IF EXISTS temp.{stage}"),
+            format!("CREATE TEMP TABLE {stage} ({})", columns.join(", ")),
+        ]
+    }
+
+    fn delete_matched(&self, table: &str, from: &str, key: &[String], condition: &str) -> String {
+        let parts: Vec<String> = key.iter().map(|part| format!("t.{part}")).collect();
+        let (key, parts) = (key.join(", "), parts.join(", "));
+        format!(
+            "DELETE FROM {table} WHERE ({key}) IN (SELECT {parts} FROM {from} AS s, {table} AS t WHERE {condition})"
+        )
+    }
+
+    /// A user's key may ignore case. Then the second of two keys fails by name, and replaces nothing.
+    fn same_key(&self, stored: &Column, left: &str, right: &str) -> String {
+        let exact = if stored.kind == Kind::TEXT {
+            format!(" AND {left} = {right} COLLATE BINARY")
+        } else {
+            String::new()
+        };
+        format!("{left} = {right}{exact}")
+    }
+
+    fn differs(&self, _stored: &Column, left: &str, right: &str) -> String {
+        format!("({left} IS NOT {right} COLLATE BINARY OR typeof({left}) <> typeof({right}))")
+    }
+}

@@ -1,0 +1,165 @@
+//! Declared types, and the kinds that they stand for.
+
+use strandline_model::schema::{Column, Kind, Native, System};
+
+/// A double holds every decimal of this many digits.
+pub const DOUBLE_DIGITS: u16 = 15;
+/// `TEXT` in the name keeps SQLite from rounding the digits.
+pub const EXACT_DECIMAL: &str = "DECIMAL_TEXT";
+/// `BLOB` in the name lets integers stay integers, and those past 63 bits stay text.
+const UNSIGNED: &str = "UNSIGNED_BLOB";
+pub const UUID: &str = "UUID_TEXT";
+/// The kind of a column that is bound for SQLite again, whose values travel as [`crate::loose`] spells them.
+/// The length is SQLite's own limit, and no declared type is given it.
+pub const LOOSE: Kind = Kind::Text { length: Some(1_000_000_000) };
+
+/// What SQLite turns a value into when it is stored in a column.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Affinity {
+    /// Also `INTEGER`, which stores values in the same way.
+    Numeric,
+    Real,
+    Text,
+    None,
+}
+
+impl Affinity {
+    pub fn of(declared: &str) -> Self {
+        let upper = declared.to_ascii_uppercase();
+        let has = |parts: &[&str]| parts.iter().any(|part| upper.contains(part));
+        if has(&["INT"]) {
+            Self::Numeric
+        } else if has(&["CHAR", "CLOB", "TEXT"]) {
+            Self::Text
+        } else if upper.is_empty() || has(&["BLOB"]) {
+            Self::None
+        } else if has(&["REAL", "FLOA", "DOUB"]) {
+            Self::Real
+        } else {
+            Self::Numeric
+        }
+    }
+}
+
+/// SQLite enforces no length or width, so every integer has 64 bits and every text any length.
+pub fn kind_of(declared: &str) -> Kind {
+    let upper = declared.to_ascii_uppercase();
+    let (name, arguments) = upper.split_once('(').unwrap_or((&upper, ""));
+    match (name.trim(), Affinity::of(declared)) {
+        ("BOOL" | "BOOLEAN", _) => Kind::Bool,
+        ("DATE", _) => Kind::Date,
+        ("TIME", _) => Kind::Time { digits: 6 },
+        ("DURATION", _) => Kind::Duration { digits: 6 },
+        ("DATETIME" | "TIMESTAMP" | "TIMESTAMP WITHOUT TIME ZONE", _) => Kind::TIMESTAMP,
+        ("TIMESTAMPTZ" | "TIMESTAMP WITH TIME ZONE", _) => Kind::TIMESTAMP_TZ,
+        ("NUMERIC" | "DECIMAL" | EXACT_DECIMAL, _) => Kind::Decimal { size: decimal_size(arguments) },
+        ("JSON" | "JSON_TEXT", _) => Kind::Json,
+        ("UUID" | UUID, _) => Kind::Uuid,
+        (UNSIGNED, _) => Kind::UInt64,
+        ("INTERVAL" | "POINT" | "", _) | (_, Affinity::Text) => Kind::TEXT,
+        ("BINARY" | "VARBINARY" | "BYTEA", _) | (_, Affinity::None) => Kind::Bytes,
+        (_, Affinity::Real) => Kind::Float64,
+        (name, Affinity::Numeric) if name.contains("INT") => Kind::Int64,
+        (_, Affinity::Numeric) => Kind::TEXT,
+    }
+}
+
+fn decimal_size(arguments: &str) -> Option<(u16, i16)> {
+    let arguments = arguments.strip_suffix(')')?;
+    let (precision, scale) = arguments.split_once(',').unwrap_or((arguments, "0"));
+    Some((
+        precision.trim().parse().ok().filter(|digits| (1..=1000).contains(digits))?,
+        scale.trim().parse().ok()?,
+    ))
+}
+
+/// A column whose values must all be of its declared type.
+pub fn typed(name: &str, declared: &str, nullable: bool) -> Column {
+    let native = Some(Native { system: System::Sqlite, name: declared.to_owned() });
+    Column { name: name.to_owned(), kind: kind_of(declared), native, nullable }
+}
+
+pub fn is_loose(column: &Column) -> bool {
+    column.kind == LOOSE && column.native_in(System::Sqlite).is_some()
+}
+
+pub fn declared(column: &Column) -> &str {
+    column.native_in(System::Sqlite).unwrap_or_default()
+}
+
+/// The type that a target declares for `column`. Its affinity changes none of the column's values.
+pub fn declared_for(column: &Column) -> String {
+    if is_loose(column) {
+        return declared(column).to_owned();
+    }
+    match column.kind {
+        Kind::Decimal { size: Some((precision, scale)) } => {
+            let fits_double = precision <= DOUBLE_DIGITS && (0..=precision as i16).contains(&scale);
+            return format!("{}({precision},{scale})", if fits_double { "NUMERIC" } else { EXACT_DECIMAL });
+        }
+        Kind::Decimal { size: None } => EXACT_DECIMAL,
+        Kind::Bool => "BOOLEAN",
+        Kind::Int16 | Kind::Int32 | Kind::Int64 => "INTEGER",
+        Kind::UInt64 => UNSIGNED,
+        Kind::Float32 | Kind::Float64 => "REAL",
+        Kind::Text { .. } => "TEXT",
+        Kind::Json | Kind::Array(_) => "JSON_TEXT",
+        Kind::Bytes => "BLOB",
+        Kind::Uuid => UUID,
+        Kind::Date => "DATE",
+        Kind::Time { .. } => "TIME",
+        Kind::Timestamp { .. } => "DATETIME",
+        Kind::TimestampTz { .. } => "TIMESTAMPTZ",
+        Kind::Duration { .. } => "DURATION",
+    }
+    .to_owned()
+}
+
+/// A declared type as DDL. One that the source had in quotes goes back into them, so it stays a name.
+pub fn in_ddl(declared: &str) -> String {
+    let (name, size) = declared.split_once('(').unwrap_or((declared, ")"));
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_ ".contains(&byte))
+        && size
+            .strip_suffix(')')
+            .is_some_and(|size| size.bytes().all(|byte| b"0123456789,+- ".contains(&byte)));
+    if is_plain { declared.to_owned() } else { format!("\"{}\"", declared.replace('"', "\"\"")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn declared_types_map_to_kinds() {
+        let cases = [
+            ("NVARCHAR(160)", Kind::TEXT),
+            ("numeric(10, 2)", Kind::Decimal { size: Some((10, 2)) }),
+            ("DECIMAL", Kind::DECIMAL),
+            ("datetime(6)", Kind::TIMESTAMP),
+            ("unsigned big int", Kind::Int64),
+            ("DOUBLE PRECISION", Kind::Float64),
+            ("STRING", Kind::TEXT),
+            ("", Kind::TEXT),
+            ("longblob", Kind::Bytes),
+        ];
+        for (declared, kind) in cases {
+            assert_eq!(kind_of(declared), kind, "{declared}");
+        }
+    }
+
+    #[test]
+    fn a_target_column_is_read_back_as_its_kind() {
+        let sizes = [None, Some((15, 2)), Some((38, 10)), Some((5, -2))].map(|size| Kind::Decimal { size });
+        for kind in
+            [Kind::Bool, Kind::UInt64, Kind::Json, Kind::Uuid, Kind::TIMESTAMP_TZ].into_iter().chain(sizes)
+        {
+            assert_eq!(kind_of(&declared_for(&Column::new("c", kind.clone()))), kind);
+        }
+    }
+
+    #[test]
+    fn an_odd_type_name_stays_a_name() {
+        assert_eq!(in_ddl("NUMERIC(10, 2)"), "NUMERIC(10, 2)");
+        assert_eq!(in_ddl("x); drop table \"t"), r#""x); drop table ""t""#);
+    }
+}
