@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use strandline_engine::ports::{Source, Target};
+use strandline_files::FilesTarget;
 use strandline_model::Result;
 use strandline_model::endpoint::Endpoint;
+use strandline_postgres::Postgres;
 use strandline_salesforce::Salesforce;
 use strandline_sqlite::Sqlite;
 
@@ -21,6 +23,12 @@ pub(crate) struct Connector {
 impl Connector {
     pub fn choose(endpoint: &Endpoint, registry: &Registry) -> Result<Self> {
         Ok(match endpoint {
+            Endpoint::Postgres(server) => {
+                Self::database(Postgres::new(server)?, Postgres::source, Postgres::target)
+            }
+            Endpoint::Files(files) => {
+                Self { sources: None, target: Some(Arc::new(FilesTarget::new(files)?)) }
+            }
             Endpoint::Sqlite(path) => Self::database(Sqlite::new(path)?, Sqlite::source, Sqlite::target),
             Endpoint::Salesforce(org) => {
                 let Registry { secrets, state, clock, .. } = registry;
