@@ -62,6 +62,10 @@ async fn history(
     Paging { before, limit }: Paging,
 ) -> Reply<Response> {
     let mut runs = runner.engine().history(&task, before.as_deref(), limit + 1).await?;
+    if runs.is_empty() {
+        // A task that has left the config keeps its history, so only this can tell of a wrong name.
+        runner.engine().ports.configs.current().await?.config.task(&task)?;
+    }
     let has_more = runs.len() > limit;
     runs.truncate(limit);
     let link =

@@ -35,12 +35,12 @@ impl Handlers {
         self.running.insert(task.id(), (message, task));
     }
 
-    /// Drops the handlers that read the source, which can be deep in a long query. Merges end by the fence.
+    /// Drops the handlers that may be waiting on the source. Merges end by the fence.
     pub(super) fn drop_readers(&self) {
         let readers = self
             .running
             .values()
-            .filter(|(message, _)| matches!(message.step, Step::Plan(_) | Step::Extract(..)));
+            .filter(|(message, _)| matches!(message.step, Step::Advance | Step::Plan(_) | Step::Extract(..)));
         readers.for_each(|(_, task)| task.abort());
     }
 

@@ -138,19 +138,15 @@ impl Pump {
     async fn poll(&mut self) -> Result<()> {
         let engine = self.driver.engine.clone();
         let status = engine.peek(&self.run_id).await?.status;
-        if status.has_ended() {
-            self.handlers.drop_readers();
-            return Ok(());
-        }
         if *self.interrupted.borrow() && status == Status::Running && !self.is_stopping {
             engine.cancel(&self.run_id).await?;
         }
-        if !self.is_stopping && engine.is_stopping(&self.run_id).await? {
+        if !self.is_stopping && (status.has_ended() || engine.is_stopping(&self.run_id).await?) {
             self.is_stopping = true;
             self.handlers.drop_readers();
             self.advance();
         }
-        if self.may_be_queued {
+        if self.may_be_queued && !self.is_stopping {
             return self.wait_for_turn().await;
         }
         let is_idle = self.handlers.is_empty() && !self.inbox.has_delayed() && status == Status::Running;
@@ -161,18 +157,20 @@ impl Pump {
         Ok(())
     }
 
-    /// The run ahead may end in another process, whose message cannot reach this one, or lose its process.
+    /// The run ahead may lose its process, or end sooner than the engine would look again.
     async fn wait_for_turn(&mut self) -> Result<()> {
-        self.may_be_queued = self.driver.engine.active_run(&self.task).await?.as_ref() != Some(&self.run_id);
-        if self.may_be_queued
-            && !self.is_stopping
-            && let Way::Blocked(ahead) = self.driver.clear_way(&self.task, self.on_pause).await?
-            && ahead.status == Status::Paused
-        {
-            self.driver.engine.cancel(&self.run_id).await?;
-            self.blocked_by = Some(ahead);
+        match self.driver.engine.active_run(&self.task).await? {
+            None => self.advance(),
+            Some(active) if active == self.run_id => self.may_be_queued = false,
+            Some(_) => {
+                if let Way::Blocked(ahead) = self.driver.clear_way(&self.task, self.on_pause).await?
+                    && ahead.status == Status::Paused
+                {
+                    self.driver.engine.cancel(&self.run_id).await?;
+                    self.blocked_by = Some(ahead);
+                }
+            }
         }
-        self.advance();
         Ok(())
     }
 

@@ -1,3 +1,4 @@
 mod conformance;
+mod driver;
 mod home;
 mod queue;
