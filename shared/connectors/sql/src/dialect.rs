@@ -64,6 +64,11 @@ pub trait Dialect: Send + Sync + 'static {
     /// `stored operator cursor`, where the operator is `>=` or `<`.
     fn compare_cursor(&self, stored: &Column, operator: &str, cursor: Cursor) -> String;
 
+    /// Whether a row has no value in its cursor.
+    fn lacks_cursor(&self, stored: &Column) -> String {
+        format!("{} IS NULL", self.quote(&stored.name))
+    }
+
     /// The expression by which a key's `column` is sorted and compared with literals, where the column's own
     /// order or spelling is not that of its values as `wanted`.
     fn sort_key(&self, _stored: &Column, _wanted: &Column, column: String) -> String {
@@ -92,6 +97,12 @@ pub trait Dialect: Send + Sync + 'static {
     /// When false, DDL runs on a second connection while the first holds the fence.
     fn has_transactional_ddl(&self) -> bool {
         true
+    }
+
+    /// For that second connection: statements that take and free a lock on the table's DDL, which outlasts
+    /// commits and ends with the connection.
+    fn ddl_lock(&self, _table: &TableName) -> (Vec<String>, Vec<String>) {
+        (Vec::new(), Vec::new())
     }
 
     // DDL.

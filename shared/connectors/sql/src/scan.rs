@@ -73,7 +73,8 @@ impl Scan {
         let range = KeyRange::of(slice)?;
         let mut conditions = Vec::new();
         for (operator, bound) in [(">", range.after), ("<=", range.through)] {
-            for literals in self.key_literals(dialect, &key_batch(&self.key, bound.as_slice())?)? {
+            let Some(bound) = bound else { continue };
+            for literals in self.key_literals(dialect, &key_batch(&self.key, &[bound])?)? {
                 conditions.push(dialect.compare_keys(&self.sort_key(dialect), operator, &literals));
             }
         }
@@ -132,7 +133,7 @@ fn condition(dialect: &(impl Dialect + ?Sized), predicate: &Predicate) -> String
     match predicate {
         Predicate::AtLeast(column, cursor) => dialect.compare_cursor(column, ">=", *cursor),
         Predicate::Below(column, cursor) => dialect.compare_cursor(column, "<", *cursor),
-        Predicate::IsNull(column) => format!("{} IS NULL", dialect.quote(&column.name)),
+        Predicate::IsNull(column) => dialect.lacks_cursor(column),
         // The line break ends a comment that the filter may close with.
         Predicate::Written(text) => format!("({text}\n)"),
         Predicate::All(parts) => joined(parts, " AND "),

@@ -91,7 +91,7 @@ impl<'a> Books<'a> {
             statements.push(ddl::create_table(self.database, &table, &stored, &book.key()));
         }
         let mut transaction = Transaction::begin(self.database).await?;
-        transaction.define(statements).await?;
+        transaction.define(self.table, statements).await?;
         transaction.commit().await
     }
 

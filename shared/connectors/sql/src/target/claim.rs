@@ -40,11 +40,14 @@ async fn prepare(
     };
     if claim.method == Method::Replace {
         let create = ddl::create_unpublished(database, claim, &books.swap().unpublished, live.as_ref())?;
-        transaction.define(vec![create]).await?;
+        transaction.define(&claim.table, vec![create]).await?;
     } else if live.is_none() {
         transaction.push_all(vec![seen::forget_all(books), rejects::remove_all(books)]);
         transaction
-            .define(vec![ddl::drop_table(database, &claim.table), ddl::create_live(database, claim)])
+            .define(
+                &claim.table,
+                vec![ddl::drop_table(database, &claim.table), ddl::create_live(database, claim)],
+            )
             .await?;
     }
     Ok(())
@@ -54,7 +57,7 @@ async fn alter(transaction: &mut Transaction<'_>, claim: &Claim, mut live: Table
     for change in &claim.changes {
         let statements = ddl::change(transaction.database, claim, &live, change)?;
         if !statements.is_empty() {
-            transaction.define(statements).await?;
+            transaction.define(&claim.table, statements).await?;
             live = transaction.describe(&claim.table).await?.ok_or_else(|| gone(&claim.table))?;
         }
     }
@@ -86,6 +89,9 @@ async fn clear_up(transaction: &mut Transaction<'_>, books: &Books<'_>) -> SqlRe
     let swap = books.swap();
     transaction.push_all(vec![books.remove_receipts(), rejects::remove_unpublished(books)]);
     transaction
-        .define([swap.unpublished, swap.retired].map(|table| ddl::drop_table(books.database, &table)).into())
+        .define(
+            books.table,
+            [swap.unpublished, swap.retired].map(|table| ddl::drop_table(books.database, &table)).into(),
+        )
         .await
 }

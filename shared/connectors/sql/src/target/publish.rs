@@ -101,7 +101,7 @@ async fn replace(
             return refill(transaction, books, claim, live).await;
         }
     }
-    transaction.define(database.swap(&swap, live.is_some())).await?;
+    transaction.define(&claim.table, database.swap(&swap, live.is_some())).await?;
     Ok(0)
 }
 

@@ -47,14 +47,18 @@ impl<'a> Transaction<'a> {
     }
 
     /// DDL that would end the transaction runs at once on another connection, under this one's locks.
-    pub async fn define(&mut self, statements: Vec<String>) -> SqlResult<()> {
+    /// `table` is the user's table that it is for.
+    pub async fn define(&mut self, table: &TableName, statements: Vec<String>) -> SqlResult<()> {
         if self.database.has_transactional_ddl() {
             self.push_all(statements);
-        } else {
-            let mut session = self.database.session().await?;
-            session.run(statements.into_iter().map(Step::Sql).collect()).await?;
-            session.recycle();
+            return Ok(());
         }
+        let (mut session, (lock, unlock)) = (self.database.session().await?, self.database.ddl_lock(table));
+        session.run(lock.into_iter().map(Step::Sql).collect()).await?;
+        // The fence is lost with this connection. If that happens from here on, a newer claim's DDL waits.
+        self.ask("SELECT 1".to_owned()).await?;
+        session.run(statements.into_iter().chain(unlock).map(Step::Sql).collect()).await?;
+        session.recycle();
         Ok(())
     }
 
