@@ -1,1 +1,53 @@
 //! MySQL and MariaDB as a source and a target.
+
+mod catalog;
+mod database;
+mod decode;
+mod dialect;
+mod encode;
+mod error;
+mod limits;
+mod literal;
+mod load;
+mod options;
+mod pool;
+mod select;
+mod session;
+mod source;
+mod types;
+mod zone;
+
+use std::sync::Arc;
+
+use strandline_engine::ports::{Source, Target};
+use strandline_model::Result;
+use strandline_model::endpoint::Server;
+use strandline_sql::SqlTarget;
+
+use crate::database::{Role, Side};
+use crate::options::Options;
+use crate::pool::Connections;
+use crate::source::MysqlSource;
+
+/// A server and its pool of connections. None is opened until it is used.
+pub struct Mysql {
+    connections: Arc<Connections>,
+}
+
+impl Mysql {
+    pub fn new(server: &Server) -> Result<Self> {
+        Ok(Self { connections: Arc::new(Connections::new(Options::of(server)?)) })
+    }
+
+    pub fn source(&self) -> Arc<dyn Source> {
+        Arc::new(MysqlSource::new(self.side(Role::Source)))
+    }
+
+    pub fn target(&self) -> Arc<dyn Target> {
+        Arc::new(SqlTarget::new(self.side(Role::Target)))
+    }
+
+    fn side(&self, role: Role) -> Arc<Side> {
+        Arc::new(Side { connections: self.connections.clone(), role })
+    }
+}

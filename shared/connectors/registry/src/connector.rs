@@ -6,6 +6,7 @@ use strandline_engine::ports::{Source, Target};
 use strandline_files::FilesTarget;
 use strandline_model::Result;
 use strandline_model::endpoint::Endpoint;
+use strandline_mysql::Mysql;
 use strandline_postgres::Postgres;
 use strandline_salesforce::Salesforce;
 use strandline_sqlite::Sqlite;
@@ -26,6 +27,7 @@ impl Connector {
             Endpoint::Postgres(server) => {
                 Self::database(Postgres::new(server)?, Postgres::source, Postgres::target)
             }
+            Endpoint::Mysql(server) => Self::database(Mysql::new(server)?, Mysql::source, Mysql::target),
             Endpoint::Files(files) => {
                 Self { sources: None, target: Some(Arc::new(FilesTarget::new(files)?)) }
             }
@@ -35,7 +37,6 @@ impl Connector {
                 let org = Salesforce::new(org, secrets.clone(), state.clone(), clock.clone())?;
                 Self { sources: Some(Box::new(move || org.source())), target: None }
             }
-            _ => return Err(strandline_model::Fault::bug("this connector is not hooked in yet")),
         })
     }
 

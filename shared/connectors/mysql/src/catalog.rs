@@ -1,0 +1,143 @@
+//! Reads a table's shape from `information_schema`.
+
+use strandline_model::schema::{Column, Kind};
+use strandline_model::{Fault, Result};
+use strandline_sql::{Fill, Reply, Swap, Table};
+
+use crate::database::Role;
+use crate::limits::mark_full_key;
+use crate::literal::string;
+use crate::types;
+
+/// Those of MariaDB and of MySQL that tell `a` from `A` and from `a `.
+pub const EXACT_COLLATIONS: [&str; 2] = ["utf8mb4_nopad_bin", "utf8mb4_0900_bin"];
+
+pub fn statements(schema: &str, table: &str, role: Role) -> Vec<String> {
+    let json = json_columns(schema, table);
+    let (schema, table) = (string(schema), string(table));
+    let own = format!("table_schema = {schema} AND table_name = {table}");
+    vec![
+        format!(
+            "SELECT table_name, table_rows, table_collation, engine, \
+             (SELECT transactions FROM information_schema.engines AS e WHERE e.engine = t.engine) \
+             FROM information_schema.tables AS t WHERE {own}"
+        ),
+        format!(
+            "SELECT column_name, column_type, is_nullable, collation_name, generation_expression \
+             FROM information_schema.columns WHERE {own} ORDER BY ordinal_position"
+        ),
+        format!(
+            "SELECT index_name, column_name FROM information_schema.statistics WHERE {own} AND non_unique = 0 \
+             ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index"
+        ),
+        match role {
+            Role::Source => json,
+            Role::Target => format!(
+                "SELECT 1 FROM information_schema.referential_constraints \
+                 WHERE constraint_schema = {schema} AND referenced_table_name = {table} LIMIT 1"
+            ),
+        },
+    ]
+}
+
+/// MariaDB's JSON is text with a check. MySQL passes over the comment, which no name in hex can end.
+fn json_columns(schema: &str, table: &str) -> String {
+    format!(
+        "SELECT '' /*M! UNION SELECT constraint_name FROM information_schema.check_constraints \
+         WHERE constraint_schema = _utf8mb4 x'{}' AND table_name = _utf8mb4 x'{}' \
+         AND check_clause = concat('json_valid(`', constraint_name, '`)') */",
+        hex::encode(schema),
+        hex::encode(table),
+    )
+}
+
+pub fn table(replies: &[Reply], role: Role) -> Result<Option<Table>> {
+    let [tables, columns, indexes, more] = replies else {
+        return Err(Fault::bug("the catalog's replies are not four"));
+    };
+    let Some([Some(name), rows, collation, engine, transactions]) = tables.rows.first().map(Vec::as_slice)
+    else {
+        return Ok(None);
+    };
+    if role == Role::Target && transactions.as_deref() != Some("YES") {
+        return Err(Fault::permanent(
+            format!("`{name}` is {}, and has no transactions", engine.as_deref().unwrap_or("a view")),
+            "make it an InnoDB table, or choose another `target_table`",
+        ));
+    }
+    let parts =
+        |index: &[Vec<Option<String>>]| index.iter().map(|row| row[1].clone()).collect::<Option<Vec<_>>>();
+    let mut table = Table {
+        unique_keys: indexes.rows.chunk_by(|a, b| a[0] == b[0]).filter_map(parts).collect(),
+        is_referenced: role == Role::Target && !more.rows.is_empty(),
+        estimated_rows: rows.as_deref().and_then(|rows| rows.parse().ok()),
+        ..Table::default()
+    };
+    for row in &columns.rows {
+        let [Some(name), Some(type_name), Some(nullable), own_collation, generated] = &row[..] else {
+            continue;
+        };
+        let column = types::typed(name, types::without_display(type_name), nullable == "YES");
+        table.columns.push(match (role, own_collation.as_deref()) {
+            (Role::Source, _) if more.rows.iter().any(|json| json[0].as_ref() == Some(name)) => {
+                Column { kind: Kind::Json, ..column }
+            }
+            (Role::Target, Some(own)) => of_target(column, own, collation.as_deref()),
+            _ => column,
+        });
+        if generated.as_deref().is_some_and(|expression| !expression.is_empty()) {
+            table.fills.push((name.clone(), Fill::Generated));
+        }
+    }
+    if let (Role::Target, Some(key)) = (role, table.unique_keys.first()) {
+        mark_full_key(table.columns.iter_mut().filter(|column| key.contains(&column.name)).collect());
+    }
+    Ok(Some(table))
+}
+
+/// Names the collation unless we would choose it, so that the type can be written again as it is.
+fn of_target(column: Column, collation: &str, tables: Option<&str>) -> Column {
+    let is_ours = if column.nullable {
+        Some(collation) == tables && collation.starts_with("utf8mb4")
+    } else {
+        EXACT_COLLATIONS.contains(&collation)
+    };
+    if is_ours {
+        column
+    } else {
+        types::typed(&column.name, format!("{} COLLATE {collation}", column.type_name()), column.nullable)
+    }
+}
+
+/// Views and grants go by name, and need no care. Without the right to see triggers, there may be some.
+pub fn swap_obstacles(schema: &str, swap: &Swap) -> String {
+    let (schema, live) = (string(schema), string(&swap.live.name));
+    let differs = |(view, facts): (&str, &str)| {
+        let sum = |table: &str| {
+            format!(
+                "(SELECT sum(crc32(concat_ws('|', {facts}))) FROM information_schema.{view} \
+                 WHERE table_schema = {schema} AND table_name = {table})"
+            )
+        };
+        format!("NOT {} <=> {}", sum(&live), sum(&string(&swap.unpublished.name)))
+    };
+    let differences = [
+        ("tables", "table_type, engine, table_collation, create_options, table_comment"),
+        ("columns", "column_name, collation_name, column_default, extra, column_comment"),
+        ("statistics", "index_name, seq_in_index, column_name, index_comment"),
+        ("table_constraints", "constraint_type"),
+    ];
+    let sees_triggers =
+        "privilege_type = 'TRIGGER' AND grantee = concat('''', replace(current_user(), '@', '''@'''), '''')";
+    format!(
+        "SELECT 1 FROM DUAL WHERE {} \
+         OR EXISTS (SELECT 1 FROM information_schema.triggers \
+             WHERE event_object_schema = {schema} AND event_object_table = {live}) \
+         OR EXISTS (SELECT 1 FROM information_schema.referential_constraints \
+             WHERE unique_constraint_schema = {schema} AND referenced_table_name = {live}) \
+         OR NOT EXISTS (SELECT 1 FROM information_schema.user_privileges WHERE {sees_triggers}) \
+         AND NOT EXISTS (SELECT 1 FROM information_schema.schema_privileges \
+             WHERE {sees_triggers} AND {schema} LIKE table_schema)",
+        differences.map(differs).join(" OR "),
+    )
+}

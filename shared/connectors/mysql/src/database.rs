@@ -1,0 +1,85 @@
+//! A server as the shared SQL code sees it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use strandline_engine::ports::ReadOptions;
+use strandline_model::Result;
+use strandline_model::claim::OWN_PREFIX;
+use strandline_model::schema::TableName;
+use strandline_sql::{Database, Dialect, Pages, Reply, Select, Session, SqlError, SqlResult, query};
+
+use crate::literal::string;
+use crate::pool::Connections;
+use crate::select;
+use crate::session::Connection;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Source,
+    Target,
+}
+
+pub struct Side {
+    pub connections: Arc<Connections>,
+    pub role: Role,
+}
+
+impl Side {
+    /// The one that the URL names.
+    pub fn database(&self) -> &str {
+        &self.connections.options.database
+    }
+
+    pub fn schema<'a>(&'a self, table: &'a TableName) -> &'a str {
+        table.schema.as_deref().unwrap_or(self.database())
+    }
+
+    pub async fn ask(&self, sql: String) -> SqlResult<Reply> {
+        Ok(query(self, vec![sql]).await?.pop().unwrap_or_default())
+    }
+}
+
+#[async_trait]
+impl Database for Side {
+    async fn session(&self) -> Result<Box<dyn Session>> {
+        let allows_infile = self.connections.options.local_infile;
+        Ok(Box::new(Connection { connection: self.connections.get().await?, allows_infile }))
+    }
+
+    async fn select(&self, select: Select, options: ReadOptions) -> Result<Pages> {
+        Ok(select::pages(self.connections.get().await?, select, options))
+    }
+
+    /// By the server's own name, because two URLs may lead to it.
+    async fn location(&self, table: &TableName) -> Result<String> {
+        let name = string(&format!("{}/{}", self.schema(table), table.name));
+        let name = format!("if(@@lower_case_table_names, lower({name}), {name})");
+        let reply =
+            self.ask(format!("SELECT concat('mysql://', @@hostname, ':', @@port, '/', {name})")).await?;
+        Ok(reply.text().unwrap_or_default().to_owned())
+    }
+
+    /// Preparing a statement tests the rights to it, and runs nothing.
+    async fn check_target(&self, schema: Option<&str>) -> Result<Vec<String>> {
+        let name = format!("{OWN_PREFIX}_check");
+        let table = self.qualified(&TableName { schema: schema.map(str::to_owned), name: name.clone() });
+        let statements = [
+            format!("CREATE TABLE {table} (id int PRIMARY KEY)"),
+            format!("CREATE TEMPORARY TABLE {name} (id int PRIMARY KEY)"),
+            format!("RENAME TABLE {table} TO {table}"),
+            format!("UPDATE {table} SET id = id"),
+            format!("DELETE FROM {table}"),
+        ];
+        for statement in statements {
+            match self.ask(format!("PREPARE rights FROM {}", string(&statement))).await {
+                Ok(_) | Err(SqlError::Missing(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let is_slow = self.connections.options.local_infile
+            && self.ask("SELECT @@local_infile".to_owned()).await?.number() == 0;
+        let warning = "the server has `local_infile` off, so rows go in by INSERT, which is slower";
+        Ok(is_slow.then(|| warning.to_owned()).into_iter().collect())
+    }
+}

@@ -1,0 +1,245 @@
+//! How MySQL and MariaDB spell things.
+
+use strandline_model::Result;
+use strandline_model::claim::{OWN_PREFIX, TargetTraits};
+use strandline_model::cursor::Cursor;
+use strandline_model::data::Value;
+use strandline_model::data::calendar::{self, MICROS_PER_DAY};
+use strandline_model::data::digest::short_hash;
+use strandline_model::schema::{Column, Kind, System, TableName};
+use strandline_sql::{Dialect, Lock, Reply, Swap, Table};
+
+use crate::catalog::{self, EXACT_COLLATIONS};
+use crate::database::Side;
+use crate::encode::{DAYS, Encoder};
+use crate::limits;
+use crate::literal::{quote, string};
+use crate::types::{self, Type};
+
+/// Turns an `enum` or a `set`, which sorts by its number, into its text.
+const AS_TEXT: &str = "concat(";
+
+impl Dialect for Side {
+    fn traits(&self) -> TargetTraits {
+        TargetTraits {
+            system: System::Mysql,
+            name_bytes_max: 64,
+            names_ignore_case: true,
+            takes_whole_runs: false,
+            publishes_together: false,
+        }
+    }
+
+    fn quote(&self, name: &str) -> String {
+        quote(name)
+    }
+
+    fn table_name(&self, object: &str) -> TableName {
+        let own = object.strip_prefix(self.database()).and_then(|rest| rest.strip_prefix('.'));
+        let (schema, name) = own
+            .map(|name| (self.database(), name))
+            .or(object.split_once('.'))
+            .unwrap_or((self.database(), object));
+        TableName { schema: Some(schema.to_owned()), name: name.to_owned() }
+    }
+
+    fn string(&self, text: &str) -> String {
+        string(text)
+    }
+
+    fn literal(&self, stored: &Column, wanted: &Column, value: Value<'_>) -> String {
+        Encoder::new(stored, wanted).literal(value)
+    }
+
+    fn describe(&self, table: &TableName) -> Vec<String> {
+        catalog::statements(self.schema(table), &table.name, self.role)
+    }
+
+    fn table(&self, replies: &[Reply]) -> Result<Option<Table>> {
+        catalog::table(replies, self.role)
+    }
+
+    fn selected(&self, stored: &Column, _wanted: &Column) -> String {
+        let name = quote(&stored.name);
+        if Type::of(stored).base == "bit" { format!("cast({name} AS UNSIGNED)") } else { name }
+    }
+
+    fn compare_cursor(&self, stored: &Column, operator: &str, cursor: Cursor) -> String {
+        let name = quote(&stored.name);
+        if let Cursor::Integer(n) = cursor {
+            return format!("{name} {operator} {n}");
+        }
+        let (first, last) = (DAYS.start() * MICROS_PER_DAY, (DAYS.end() + 1) * MICROS_PER_DAY - 1);
+        let mut stamp = Vec::new();
+        calendar::write_stamp(cursor.rank().clamp(first.into(), last.into()) as i64, b' ', b"", &mut stamp);
+        format!("{name} {operator} '{}'", String::from_utf8_lossy(&stamp))
+    }
+
+    fn lacks_cursor(&self, stored: &Column) -> String {
+        let name = quote(&stored.name);
+        match stored.kind {
+            Kind::Date | Kind::Timestamp { .. } | Kind::TimestampTz { .. } => {
+                format!("({name} IS NULL OR {name} = '0000-00-00 00:00:00')")
+            }
+            _ => format!("{name} IS NULL"),
+        }
+    }
+
+    fn sort_key(&self, stored: &Column, _wanted: &Column, column: String) -> String {
+        if Type::of(stored).has_labels() { format!("{AS_TEXT}{column})") } else { column }
+    }
+
+    /// The optimizer makes no range of a row comparison.
+    fn compare_keys(&self, columns: &[String], operator: &str, literals: &[String]) -> String {
+        let strictly = operator.trim_end_matches('=');
+        columns.iter().zip(literals).rev().fold(String::new(), |rest, (column, literal)| {
+            if rest.is_empty() {
+                format!("{column} {operator} {literal}")
+            } else {
+                format!("({column} {strictly} {literal} OR {column} = {literal} AND {rest})")
+            }
+        })
+    }
+
+    /// Labels are equal as text anyway, and bare they can use the index.
+    fn key_in(&self, columns: &[String], keys: &[Vec<String>]) -> String {
+        let bare = |column: &String| {
+            column.strip_prefix(AS_TEXT).and_then(|rest| rest.strip_suffix(')')).unwrap_or(column).to_owned()
+        };
+        let keys: Vec<String> = keys.iter().map(|key| format!("({})", key.join(", "))).collect();
+        format!("({}) IN ({})", columns.iter().map(bare).collect::<Vec<_>>().join(", "), keys.join(", "))
+    }
+
+    fn begin(&self) -> Vec<String> {
+        vec!["SET TRANSACTION ISOLATION LEVEL READ COMMITTED".to_owned(), "BEGIN".to_owned()]
+    }
+
+    fn lock_clause(&self, lock: Lock) -> &'static str {
+        match lock {
+            Lock::Shared => "LOCK IN SHARE MODE",
+            Lock::Exclusive => "FOR UPDATE",
+        }
+    }
+
+    fn has_transactional_ddl(&self) -> bool {
+        false
+    }
+
+    fn ddl_lock(&self, table: &TableName) -> (Vec<String>, Vec<String>) {
+        let name = short_hash(&format!("{}.{}", self.schema(table), table.name).to_lowercase());
+        // MariaDB has no endless wait. The holder's own time limits end it long before a year.
+        let lock = format!("DO get_lock('{OWN_PREFIX}_{name}', 31536000)");
+        (vec![lock], vec![format!("DO release_lock('{OWN_PREFIX}_{name}')")])
+    }
+
+    fn stores(&self, column: &Column, in_key: bool) -> Column {
+        types::stores(column, in_key)
+    }
+
+    fn stores_all(&self, columns: &[Column], key: &[String]) -> Vec<Column> {
+        let mut stored: Vec<Column> =
+            columns.iter().map(|column| types::stores(column, key.contains(&column.name))).collect();
+        limits::fit(&mut stored, key);
+        stored
+    }
+
+    /// Only our keys are `NOT NULL`. MariaDB and MySQL each read one of the comments.
+    fn definition(&self, stored: &Column) -> String {
+        let (name, type_name, [mariadb, mysql]) = (quote(&stored.name), stored.type_name(), EXACT_COLLATIONS);
+        let own = Type::of(stored);
+        let rest = match own.base {
+            _ if stored.nullable => "NULL".to_owned(),
+            // Without a default, an old server would make the column stamp itself.
+            "timestamp" => "NOT NULL DEFAULT 0".to_owned(),
+            _ if !own.has_collation() || type_name.contains(" COLLATE ") => "NOT NULL".to_owned(),
+            _ => format!("/*M! COLLATE {mariadb} */ /*!80017 COLLATE {mysql} */ NOT NULL"),
+        };
+        format!("{name} {type_name} {rest}")
+    }
+
+    fn table_options(&self) -> &'static str {
+        " ENGINE = InnoDB CHARACTER SET = utf8mb4"
+    }
+
+    fn prepare_schema(&self, schema: Option<&str>) -> Vec<String> {
+        let missing = schema.filter(|schema| *schema != self.database());
+        missing.map(|schema| format!("CREATE DATABASE IF NOT EXISTS {}", quote(schema))).into_iter().collect()
+    }
+
+    fn alter_column(&self, name: &TableName, _: &Table, from: &Column, to: &Column) -> Result<Vec<String>> {
+        let mut to = to.clone();
+        if let Some((_, collation)) = from.type_name().rsplit_once(" COLLATE ")
+            && to.native != from.native
+            && Type::of(&to).has_collation()
+        {
+            to = types::typed(&to.name, format!("{} COLLATE {collation}", to.type_name()), to.nullable);
+        }
+        Ok(vec![format!("ALTER TABLE {} MODIFY {}", self.qualified(name), self.definition(&to))])
+    }
+
+    fn swap_obstacles(&self, swap: &Swap) -> String {
+        catalog::swap_obstacles(self.schema(&swap.live), swap)
+    }
+
+    /// The retired table is proof of a swap only once the unpublished one is gone, so it may come first.
+    fn swap(&self, swap: &Swap, live_exists: bool) -> Vec<String> {
+        let [live, unpublished, retired] =
+            [&swap.live, &swap.unpublished, &swap.retired].map(|table| self.qualified(table));
+        let mut statements = vec![format!("DROP TABLE IF EXISTS {retired}")];
+        if live_exists {
+            statements.push(format!("RENAME TABLE {live} TO {retired}, {unpublished} TO {live}"));
+        } else {
+            statements.push(format!("CREATE TABLE {retired} (swapped int PRIMARY KEY)"));
+            statements.push(format!("RENAME TABLE {unpublished} TO {live}"));
+        }
+        statements
+    }
+
+    fn create_stage(&self, stage: &str, like: &str, stored: &[Column]) -> Vec<String> {
+        let columns: Vec<String> = stored.iter().map(|column| quote(&column.name)).collect();
+        let select = format!("SELECT {} FROM {like} LIMIT 0", columns.join(", "));
+        vec![self.drop_stage(stage), format!("CREATE TEMPORARY TABLE {stage} ENGINE = InnoDB {select}")]
+    }
+
+    fn drop_stage(&self, stage: &str) -> String {
+        format!("DROP TEMPORARY TABLE IF EXISTS {stage}")
+    }
+
+    /// `INSERT IGNORE` would share the row's lock, and two workers that want it next would deadlock.
+    fn insert_if_absent(&self, table: &str, columns: &str, values: &str) -> String {
+        let first = columns.split(',').next().unwrap_or(columns);
+        format!("INSERT INTO {table} ({columns}) VALUES ({values}) ON DUPLICATE KEY UPDATE {first} = {first}")
+    }
+
+    /// Starting from the few rows locks only their matches.
+    fn update_from(&self, table: &str, from: &str, sets: &[(String, String)], condition: &str) -> String {
+        let sets: Vec<String> = sets.iter().map(|(column, value)| format!("t.{column} = {value}")).collect();
+        format!("UPDATE {from} AS s STRAIGHT_JOIN {table} AS t ON {condition} SET {}", sets.join(", "))
+    }
+
+    fn delete_matched(&self, table: &str, from: &str, _key: &[String], condition: &str) -> String {
+        format!("DELETE t FROM {from} AS s STRAIGHT_JOIN {table} AS t ON {condition}")
+    }
+
+    fn delete_unmatched(&self, table: &str, from: &str, condition: &str) -> String {
+        format!("DELETE t FROM {table} AS t WHERE NOT EXISTS (SELECT 1 FROM {from} AS s WHERE {condition})")
+    }
+
+    /// A user's key may ignore case. Then the second of two keys fails by name, and replaces nothing.
+    fn same_key(&self, stored: &Column, left: &str, right: &str) -> String {
+        let is_loose =
+            stored.type_name().contains(" COLLATE ") || stored.nullable && Type::of(stored).has_collation();
+        let exact =
+            if is_loose { format!(" AND NOT {}", self.differs(stored, left, right)) } else { String::new() };
+        format!("{left} = {right}{exact}")
+    }
+
+    fn differs(&self, stored: &Column, left: &str, right: &str) -> String {
+        match stored.kind {
+            Kind::Text { .. } | Kind::Json => {
+                format!("(NOT cast({left} AS BINARY) <=> cast({right} AS BINARY))")
+            }
+            _ => format!("(NOT {left} <=> {right})"),
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Spells a value for one column, in a statement or in a `LOAD DATA` file.
+
+use std::ops::RangeInclusive;
+
+use strandline_model::data::calendar::{self, DATE_ZERO, MICROS_PER_DAY, STAMP_ZERO};
+use strandline_model::data::{Value, array, decimal, text};
+use strandline_model::schema::{Column, Kind};
+
+use crate::literal::{string, write_escaped, write_string};
+use crate::types::Type;
+
+/// From 0001-01-01 to 9999-12-31.
+pub const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
+
+enum Cell<'a> {
+    Null,
+    Number(&'a [u8]),
+    Text(&'a [u8]),
+    Bytes(&'a [u8]),
+}
+
+/// What a column changes with no warning.
+enum Quirk {
+    None,
+    /// `char` drops the spaces that end a value.
+    Trims,
+    /// `binary` fills a value up to its length.
+    Pads(usize),
+    /// `enum` also takes a label in another case, or its number.
+    Labels(String),
+    /// `year` takes the text `0` for 2000.
+    Year,
+}
+
+pub struct Encoder {
+    from: Kind,
+    into: Column,
+    /// The column takes any spelling, also of what MySQL's own types lack.
+    is_text: bool,
+    quirk: Quirk,
+    scratch: Vec<u8>,
+}
+
+impl Encoder {
+    pub fn new(into: &Column, from: &Column) -> Self {
+        let own = Type::of(into);
+        let quirk = match own.base {
+            "char" => Quirk::Trims,
+            "binary" => Quirk::Pads(own.size().unwrap_or(1) as usize),
+            "enum" => Quirk::Labels(own.arguments.to_owned()),
+            "year" => Quirk::Year,
+            _ => Quirk::None,
+        };
+        let is_text = matches!(into.kind, Kind::Text { .. } | Kind::Json);
+        Self { from: from.kind.clone(), into: into.clone(), is_text, quirk, scratch: Vec::new() }
+    }
+
+    /// The expression that makes the column's value of a field in `variable`, if the field is not the value.
+    pub fn conversion(&self, variable: &str) -> Option<String> {
+        match Type::of(&self.into).base {
+            _ if self.from == Kind::Bytes => Some(format!("unhex({variable})")),
+            "bit" => Some(format!("cast({variable} AS UNSIGNED)")),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn write_field(&mut self, value: Value<'_>, out: &mut Vec<u8>) -> Result<(), String> {
+        match self.exact(value)? {
+            Cell::Null => out.extend_from_slice(b"\\N"),
+            Cell::Number(digits) => out.extend_from_slice(digits),
+            Cell::Text(text) => write_escaped(text, [b'\\', b'\t', b'\n'], out),
+            Cell::Bytes(bytes) => write_hex(bytes, out),
+        }
+        Ok(())
+    }
+
+    pub fn write_literal(&mut self, value: Value<'_>, out: &mut Vec<u8>) -> Result<(), String> {
+        match self.exact(value)? {
+            Cell::Null => out.extend_from_slice(b"NULL"),
+            Cell::Number(digits) => out.extend_from_slice(digits),
+            Cell::Text(text) => write_string(text, out),
+            Cell::Bytes(bytes) => {
+                out.extend_from_slice(b"x'");
+                write_hex(bytes, out);
+                out.push(b'\'');
+            }
+        }
+        Ok(())
+    }
+
+    /// For comparing. A value that the column cannot hold equals none of its own.
+    pub fn literal(&mut self, value: Value<'_>) -> String {
+        let mut out = Vec::new();
+        self.quirk = Quirk::None;
+        self.write_literal(value, &mut out)
+            .map_or("NULL".to_owned(), |()| String::from_utf8_lossy(&out).into_owned())
+    }
+
+    #[inline]
+    fn exact<'a>(&'a mut self, value: Value<'a>) -> Result<Cell<'a>, String> {
+        let out = &mut self.scratch;
+        out.clear();
+        let cell = match (value, &self.from) {
+            (Value::Null, _) => return Ok(Cell::Null),
+            (Value::Bytes(bytes), _) => Cell::Bytes(bytes),
+            (Value::Text(_), Kind::Array(_)) => {
+                array::write_json(&self.from, value, out);
+                Cell::Text(out)
+            }
+            (Value::Text(plain), Kind::Decimal { .. }) if self.is_text => {
+                // `NOT NULL` marks a key, in which `1.50` and `1.5` must be one.
+                Cell::Text(if self.into.nullable { plain } else { decimal::trimmed(plain) }.as_bytes())
+            }
+            (Value::Text(plain), Kind::Decimal { .. }) if plain.ends_with(|c: char| c.is_ascii_digit()) => {
+                Cell::Number(decimal::trimmed(plain).as_bytes())
+            }
+            (Value::Text(_), Kind::Decimal { .. }) => return Err(refusal(value, &self.into)),
+            (Value::Text(text), _) => Cell::Text(text.as_bytes()),
+            _ if self.is_text => {
+                text::write(value, out);
+                Cell::Text(out)
+            }
+            (Value::Int(0), _) if matches!(self.quirk, Quirk::Year) => Cell::Number(b"0000"),
+            _ => spell(value, out).ok_or_else(|| refusal(value, &self.into))?,
+        };
+        let is_changed = match (&self.quirk, &cell) {
+            (Quirk::Trims, Cell::Text(text)) => text.ends_with(b" "),
+            (Quirk::Pads(length), Cell::Bytes(bytes) | Cell::Text(bytes)) => bytes.len() != *length,
+            (Quirk::Labels(labels), Cell::Text(text)) => !is_label(text, labels),
+            (Quirk::Year, _) => matches!(value, Value::Int(1..100)),
+            _ => false,
+        };
+        if is_changed { Err(refusal(value, &self.into)) } else { Ok(cell) }
+    }
+}
+
+/// `None` for what MySQL's numbers and dates do not have.
+#[inline]
+fn spell<'a>(value: Value<'_>, out: &'a mut Vec<u8>) -> Option<Cell<'a>> {
+    match value {
+        Value::Bool(flag) => return Some(Cell::Number(if flag { b"1" } else { b"0" })),
+        // The server reads a double first, and would round twice.
+        Value::Float32(n) => return spell(Value::Float64(n.into()), out),
+        Value::Float64(n) => {
+            text::write(n.is_finite().then_some(value)?, out);
+            if !out.contains(&b'e') {
+                out.extend_from_slice(b"e0");
+            }
+            return Some(Cell::Number(out));
+        }
+        Value::Int(_) | Value::UInt(_) => {
+            text::write(value, out);
+            return Some(Cell::Number(out));
+        }
+        Value::Date(days) if days != DATE_ZERO && !DAYS.contains(&days.into()) => return None,
+        Value::Timestamp(micros) | Value::TimestampTz(micros) => {
+            (micros == STAMP_ZERO || DAYS.contains(&micros.div_euclid(MICROS_PER_DAY))).then_some(())?;
+            calendar::write_stamp(micros, b' ', b"", out);
+        }
+        _ => text::write(value, out),
+    }
+    Some(Cell::Text(out))
+}
+
+/// The catalog spells a character past U+FFFF as `?`, so such text is left to the server.
+fn is_label(text: &[u8], labels: &str) -> bool {
+    let text = String::from_utf8_lossy(text);
+    text.chars().any(|c| c > '\u{ffff}') || labels.contains(&string(&text).replace("\\'", "''"))
+}
+
+fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    out.extend(
+        bytes.iter().flat_map(|byte| [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]]),
+    );
+}
+
+fn refusal(value: Value<'_>, into: &Column) -> String {
+    format!("MySQL's {} cannot hold {}", into.type_name(), text::excerpt(value))
+}

@@ -1,0 +1,35 @@
+//! Names and text in SQL. Every session has backslash escapes on.
+
+pub fn quote(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
+}
+
+pub fn string(text: &str) -> String {
+    let mut out = Vec::with_capacity(text.len() + 2);
+    write_string(text.as_bytes(), &mut out);
+    String::from_utf8_lossy(&out).into_owned()
+}
+
+pub fn write_string(text: &[u8], out: &mut Vec<u8>) {
+    out.push(b'\'');
+    write_escaped(text, [b'\\', b'\'', 0], out);
+    out.push(b'\'');
+}
+
+/// Puts a backslash before each of the `special` bytes, as statements and `LOAD DATA` both read it.
+#[inline]
+pub fn write_escaped(text: &[u8], special: [u8; 3], out: &mut Vec<u8>) {
+    let mut written = 0;
+    for at in memchr::memchr3_iter(special[0], special[1], special[2], text) {
+        out.extend_from_slice(&text[written..at]);
+        let escaped = match text[at] {
+            0 => b'0',
+            b'\t' => b't',
+            b'\n' => b'n',
+            other => other,
+        };
+        out.extend_from_slice(&[b'\\', escaped]);
+        written = at + 1;
+    }
+    out.extend_from_slice(&text[written..]);
+}

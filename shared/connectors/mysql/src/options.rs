@@ -1,0 +1,207 @@
+//! Reads a connection's URL. No message holds the URL, which may have a password.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use mysql_async::{ClientIdentity, OptsBuilder, SslOpts};
+use percent_encoding::percent_decode_str;
+use strandline_model::endpoint::Server;
+use strandline_model::{Fault, Result};
+use url::Url;
+
+const PORT: u16 = 3306;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+const FORM: &str =
+    "write `mysql://user:password@host:3306/database`, with special characters percent-encoded";
+const KNOWN: &str =
+    "ssl-mode, ssl-ca, ssl-cert, ssl-key, ssl-server-name, socket, connect-timeout, local-infile";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SslMode {
+    Disabled,
+    Preferred,
+    Required,
+    Verified,
+}
+
+pub struct Options {
+    /// All but TLS and the session's settings.
+    pub login: OptsBuilder,
+    /// `host:port`, for messages.
+    pub address: String,
+    pub database: String,
+    pub ssl_mode: SslMode,
+    pub ssl: SslOpts,
+    pub connect_timeout: Duration,
+    pub local_infile: bool,
+}
+
+#[derive(Default)]
+struct Tls {
+    mode: Option<SslMode>,
+    ca: Option<Vec<u8>>,
+    cert: Option<Vec<u8>>,
+    key: Option<Vec<u8>>,
+    server_name: Option<String>,
+}
+
+impl Options {
+    pub fn of(server: &Server) -> Result<Self> {
+        let malformed = |why: &str| Fault::invalid(format!("the MySQL URL {why}"), FORM);
+        let url = Url::parse(server.url.expose())
+            .map_err(|error| malformed(&format!("cannot be read ({error})")))?;
+        let host = url.host_str().ok_or_else(|| malformed("names no host"))?;
+        let (port, database) = (url.port().unwrap_or(PORT), decoded(url.path().trim_start_matches('/')));
+        if database.is_empty() {
+            return Err(malformed("names no database"));
+        }
+        let password = server.password.as_ref().map(|password| password.expose().to_owned());
+        let mut login = OptsBuilder::default()
+            .ip_or_hostname(host.trim_matches(['[', ']']))
+            .tcp_port(port)
+            .user(Some(decoded(url.username())))
+            .pass(password.or(url.password().map(decoded)))
+            .db_name(Some(&database))
+            .prefer_socket(false);
+        let (mut tls, mut connect_timeout, mut local_infile) = (Tls::default(), CONNECT_TIMEOUT, true);
+        for (name, value) in url.query_pairs() {
+            let refused =
+                |values| Fault::invalid(format!("the MySQL option `{name}` cannot be `{value}`"), values);
+            let file = || read(server.base_dir.join(&*value)).map(Some);
+            match folded(&name).as_str() {
+                "sslmode" => tls.mode = Some(ssl_mode(&value).ok_or_else(|| refused(SSL_MODES))?),
+                "sslca" | "sslrootcert" => tls.ca = file()?,
+                "sslcert" => tls.cert = file()?,
+                "sslkey" => tls.key = file()?,
+                "sslservername" => tls.server_name = Some(value.into_owned()),
+                "socket" => login = login.socket(Some(server.base_dir.join(&*value).to_string_lossy())),
+                "connecttimeout" => {
+                    connect_timeout =
+                        Duration::from_secs(value.parse().map_err(|_| refused("give whole seconds"))?);
+                }
+                "localinfile" => {
+                    local_infile = matches!(&*value, "true" | "1" | "on");
+                    if !local_infile && !matches!(&*value, "false" | "0" | "off") {
+                        return Err(refused("write `true` or `false`"));
+                    }
+                }
+                // Other clients need it in their URLs. Our sessions are utf8mb4 anyway.
+                "charset" => {}
+                _ => {
+                    return Err(Fault::invalid(
+                        format!("the MySQL option `{name}` is unknown"),
+                        format!("use {KNOWN}"),
+                    ));
+                }
+            }
+        }
+        tls.ca = server.ca_bundle.clone().map(String::into_bytes).or(tls.ca);
+        let (ssl_mode, ssl) = tls.finish()?;
+        Ok(Self {
+            login,
+            address: format!("{host}:{port}"),
+            database,
+            ssl_mode,
+            ssl,
+            connect_timeout,
+            local_infile,
+        })
+    }
+}
+
+impl Tls {
+    fn finish(self) -> Result<(SslMode, SslOpts)> {
+        let mode = match (self.mode.unwrap_or(SslMode::Preferred), &self.ca) {
+            // Whoever names roots means them to be used.
+            (SslMode::Preferred | SslMode::Required, Some(_)) => SslMode::Verified,
+            (mode, _) => mode,
+        };
+        let identity = match (self.cert, self.key) {
+            (Some(cert), Some(key)) => Some(ClientIdentity::new(cert.into(), key.into())),
+            (None, None) => None,
+            _ => return Err(Fault::invalid("`ssl-cert` and `ssl-key` go together", "give both or neither")),
+        };
+        let ssl = SslOpts::default()
+            .with_client_identity(identity)
+            .with_danger_accept_invalid_certs(mode != SslMode::Verified)
+            .with_danger_tls_hostname_override(self.server_name);
+        let ssl = match self.ca {
+            Some(ca) => ssl.with_root_certs(vec![ca.into()]).with_disable_built_in_roots(true),
+            None if mode == SslMode::Verified => {
+                let system = rustls_native_certs::load_native_certs().certs;
+                ssl.with_root_certs(system.iter().map(|root| root.to_vec().into()).collect())
+            }
+            None => ssl,
+        };
+        Ok((mode, ssl))
+    }
+}
+
+const SSL_MODES: &str = "write `disabled`, `preferred`, `required`, `verify-ca` or `verify-identity`";
+
+/// Takes PostgreSQL's words too.
+fn ssl_mode(word: &str) -> Option<SslMode> {
+    match folded(word).as_str() {
+        "disabled" | "disable" => Some(SslMode::Disabled),
+        "preferred" | "prefer" => Some(SslMode::Preferred),
+        "required" | "require" => Some(SslMode::Required),
+        "verifyca" | "verifyidentity" | "verifyfull" => Some(SslMode::Verified),
+        _ => None,
+    }
+}
+
+/// Clients write `ssl-mode`, `ssl_mode`, `sslmode` and `sslMode`.
+fn folded(word: &str) -> String {
+    word.to_ascii_lowercase().replace(['-', '_'], "")
+}
+
+fn decoded(part: &str) -> String {
+    percent_decode_str(part).decode_utf8_lossy().into_owned()
+}
+
+fn read(path: PathBuf) -> Result<Vec<u8>> {
+    std::fs::read(&path).map_err(|error| {
+        let cause = format!("the TLS file {} cannot be read: {error}", path.display());
+        Fault::invalid(cause, "check the path; a relative one starts at the config's folder")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use mysql_async::Opts;
+    use strandline_model::endpoint::Secret;
+
+    use super::*;
+
+    fn options(url: &str) -> Result<Options> {
+        Options::of(&Server {
+            url: Secret::new(url),
+            password: None,
+            ca_bundle: None,
+            base_dir: PathBuf::new(),
+        })
+    }
+
+    #[test]
+    fn parts_are_decoded() {
+        let options =
+            options("mariadb://a%40b:p%2Fw@[::1]/my%20shop?sslMode=REQUIRED&local_infile=0").unwrap();
+        assert_eq!((options.ssl_mode, options.local_infile), (SslMode::Required, false));
+        let login = Opts::from(options.login);
+        assert_eq!(
+            (login.user(), login.pass(), login.db_name()),
+            (Some("a@b"), Some("p/w"), Some("my shop"))
+        );
+        assert_eq!((login.ip_or_hostname(), login.tcp_port()), ("::1", 3306));
+    }
+
+    #[test]
+    fn a_bad_url_is_refused_without_its_password() {
+        let ends =
+            [("", "no database"), (":port/d", "port"), ("/d?ssl=1", "`ssl`"), ("/d?ssl-mode=on", "`on`")];
+        for (end, named) in ends {
+            let message = options(&format!("mysql://u:hunter2@localhost{end}")).err().unwrap().to_string();
+            assert!(message.contains(named) && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Connections to one server, each with the settings that keep values exact.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use mysql_async::{Conn, DriverError, Error, OptsBuilder, Pool, PoolConstraints, PoolOpts};
+use strandline_model::{Fault, Result};
+
+use crate::error;
+use crate::options::{Options, SslMode};
+
+const KEPT: usize = 8;
+/// More than the engine ever asks for, so that no caller waits for another.
+const OPEN_MAX: usize = 1024;
+const IDLE_MAX: Duration = Duration::from_secs(60);
+/// The protocol's own limit. The server's is checked where rows are written.
+const PACKET_BYTES_MAX: usize = 1 << 30;
+
+/// Zero dates and a zero `AUTO_INCREMENT` key are values like any other. DDL that waits holds up the
+/// table's readers, so it soon gives way. A worker that falls silent loses its locks.
+const SETTINGS: &str = "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, foreign_key_checks = 1, \
+    sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', sql_notes = 1, \
+    sql_safe_updates = 0, sql_select_limit = 18446744073709551615, max_sort_length = 8192, \
+    lock_wait_timeout = 30, wait_timeout = 900, net_write_timeout = 900, net_read_timeout = 900";
+
+pub struct Connections {
+    pub options: Options,
+    encrypted: Pool,
+    plain: Pool,
+    is_plain: AtomicBool,
+}
+
+impl Connections {
+    pub fn new(options: Options) -> Self {
+        let pool = |login: OptsBuilder| {
+            let constraints = PoolConstraints::new(KEPT, OPEN_MAX).unwrap_or_default();
+            // Each connection is reset when it comes back, which ends its transaction and frees its locks.
+            let login =
+                login.pool_opts(PoolOpts::new().with_constraints(constraints).with_reset_connection(true));
+            let login = login.setup(vec![SETTINGS]).conn_ttl(IDLE_MAX).tcp_keepalive(Some(IDLE_MAX));
+            Pool::new(login.max_allowed_packet(Some(PACKET_BYTES_MAX)))
+        };
+        Self {
+            encrypted: pool(options.login.clone().ssl_opts(options.ssl.clone())),
+            plain: pool(options.login.clone()),
+            is_plain: AtomicBool::new(options.ssl_mode == SslMode::Disabled),
+            options,
+        }
+    }
+
+    pub async fn get(&self) -> Result<Conn> {
+        let Options { address, connect_timeout, .. } = &self.options;
+        match tokio::time::timeout(*connect_timeout, self.connect()).await {
+            Ok(connected) => connected.map_err(|error| error::of_login(&error, address)),
+            Err(_) => Err(Fault::transient(
+                format!("MySQL at {address} did not answer within {} s", connect_timeout.as_secs()),
+                "check the host, the port and the firewall, or raise `connect-timeout`",
+            )),
+        }
+    }
+
+    async fn connect(&self) -> Result<Conn, Error> {
+        if !self.is_plain.load(Ordering::Relaxed) {
+            match self.encrypted.get_conn().await {
+                Err(Error::Driver(DriverError::NoClientSslFlagFromServer))
+                    if self.options.ssl_mode == SslMode::Preferred =>
+                {
+                    self.is_plain.store(true, Ordering::Relaxed);
+                }
+                connected => return connected,
+            }
+        }
+        self.plain.get_conn().await
+    }
+}

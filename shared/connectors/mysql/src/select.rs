@@ -1,0 +1,73 @@
+//! Streams a statement's rows as pages.
+
+use futures::channel::mpsc;
+use futures::{FutureExt, SinkExt, StreamExt, stream};
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Value as Stored};
+use strandline_engine::ports::{Page, ReadOptions};
+use strandline_model::data::{BatchBuilder, ColumnView, text};
+use strandline_model::schema::Column;
+use strandline_model::{Fault, Result};
+use strandline_sql::{PageBuilder, Pages, Select};
+
+use crate::decode;
+use crate::error::classify;
+
+pub fn pages(mut connection: Conn, select: Select, options: ReadOptions) -> Pages {
+    let (sender, receiver) = mpsc::channel(0);
+    let reader = tokio::spawn(async move {
+        let is_whole = read(&mut connection, &select, options, sender).await?;
+        if !is_whole {
+            // The pool would read the rest of the rows. A farewell that is cut short closes the socket.
+            let _ = connection.disconnect().now_or_never();
+        }
+        Ok(())
+    });
+    let end = stream::once(reader).filter_map(async |end| end.map_err(Fault::bug).flatten().err().map(Err));
+    receiver.map(Ok).chain(end).boxed()
+}
+
+/// Returns false if the stream was dropped first. A prepared statement gives floats exactly, and is only one.
+async fn read(
+    connection: &mut Conn,
+    select: &Select,
+    options: ReadOptions,
+    mut sender: mpsc::Sender<Page>,
+) -> Result<bool> {
+    let mut rows = connection.exec_iter(select.sql.as_str(), ()).await.map_err(classify)?;
+    let mut page = PageBuilder::new(select, options);
+    while let Some(row) = rows.next().await.map_err(classify)? {
+        let cells = || {
+            select
+                .columns
+                .iter()
+                .enumerate()
+                .map(|(at, column)| (at, column, row.as_ref(at).unwrap_or(&Stored::NULL)))
+        };
+        let misfit = cells().find_map(|(at, column, stored)| {
+            decode::push(&mut page.rows, at, &column.kind, stored).err().map(|reason| (at, reason))
+        });
+        match misfit {
+            None => page.rows.end_row(),
+            Some((at, reason)) => {
+                page.reject(
+                    at,
+                    reason,
+                    &cells().map(|(_, column, stored)| spelling(column, stored)).collect::<Vec<_>>(),
+                );
+            }
+        }
+        if page.is_full() && sender.send(page.take()?).await.is_err() {
+            return Ok(false);
+        }
+    }
+    Ok(page.is_empty() || sender.send(page.take()?).await.is_ok())
+}
+
+/// As in a batch where that is possible, so that a bad row's key is found again.
+fn spelling(column: &Column, stored: &Stored) -> Option<String> {
+    let mut one = BatchBuilder::new(std::slice::from_ref(column));
+    let batch = decode::push(&mut one, 0, &column.kind, stored).ok().and_then(|()| one.finish().ok());
+    let spelt = batch.and_then(|batch| text::to_string(ColumnView::new(batch.column(0)).ok()?.get(0)));
+    spelt.or_else(|| decode::to_text(stored))
+}

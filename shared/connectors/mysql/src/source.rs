@@ -1,0 +1,155 @@
+//! A server's tables and views as a source.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use strandline_engine::ports::{ReadOptions, Reads, Rows, Source, Tz};
+use strandline_model::claim::OWN_PREFIX;
+use strandline_model::cursor::{Cursor, CursorKind};
+use strandline_model::data::RecordBatch;
+use strandline_model::query::{DescribeOptions, Described, Listed, Probe, Query, Slice, Split};
+use strandline_model::schema::{Column, TableName};
+use strandline_model::{Fault, Instant, Result};
+use strandline_sql::{Database, Dialect, SqlRows, describe, no_such_object};
+
+use crate::database::Side;
+use crate::literal::quote;
+use crate::zone;
+
+pub struct MysqlSource {
+    side: Arc<Side>,
+    rows: SqlRows,
+}
+
+impl MysqlSource {
+    pub fn new(side: Arc<Side>) -> Self {
+        Self { rows: SqlRows::source(side.clone()), side }
+    }
+
+    async fn now(&self) -> Result<Instant> {
+        let reply = self.side.ask("SELECT utc_timestamp(6)".to_owned()).await?;
+        let now = reply.text().and_then(|text| text.parse::<Cursor>().ok()?.instant(Tz::UTC));
+        now.ok_or_else(|| Fault::bug("the server's clock cannot be read"))
+    }
+
+    /// The zone in which other clients' `now()` fills a `datetime`.
+    async fn default_zone(&self, now: Instant) -> Result<Tz> {
+        let samples = zone::samples(now);
+        let offset = |at: &Instant| {
+            let at = at.format("'%F %T'");
+            format!("timestampdiff(SECOND, {at}, convert_tz({at}, '+00:00', @@global.time_zone))")
+        };
+        let list = samples.iter().map(offset).collect::<Vec<_>>().join(", ");
+        let reply = self.side.ask(format!("SELECT @@global.time_zone, {list}")).await?;
+        let offsets = reply.rows.iter().flatten().skip(1).map(|cell| cell.as_deref()?.parse().ok());
+        let offsets: Option<Vec<_>> =
+            samples.into_iter().zip(offsets).map(|(at, offset)| Some((at, offset?))).collect();
+        let name = reply.text().unwrap_or_default();
+        offsets.and_then(|offsets| zone::find(name, &offsets)).ok_or_else(|| {
+            Fault::invalid(
+                format!("the server's time zone, `{name}`, is none that is known"),
+                "set `cursor_timezone`",
+            )
+        })
+    }
+
+    async fn high(&self, object: &str, column: &Column, probe: &Probe) -> Result<Option<Cursor>> {
+        let table = self.side.qualified(&self.side.table_name(object));
+        let mut sql = format!("SELECT max({}) FROM {table}", self.side.selected(column, column));
+        if let Some(now) = Cursor::at(probe.now, probe.kind, probe.zone) {
+            let past_now = Cursor::Local(now.rank() as i64 + 1);
+            sql += &format!(" WHERE {}", self.side.compare_cursor(column, "<", past_now));
+        }
+        // A zero date does not parse, and is no high mark.
+        Ok(match self.side.ask(sql).await?.text().and_then(|text| text.parse().ok()) {
+            Some(Cursor::Local(micros)) if probe.kind == CursorKind::Instant => Some(Cursor::Instant(micros)),
+            high => high,
+        })
+    }
+}
+
+#[async_trait]
+impl Rows for MysqlSource {
+    async fn split(&self, query: &Query, rows_per_slice: u64, slices_max: usize) -> Result<Split> {
+        self.rows.split(query, rows_per_slice, slices_max).await
+    }
+
+    async fn read<'a>(
+        &'a self,
+        query: &'a Query,
+        slice: &'a Slice,
+        options: ReadOptions,
+    ) -> Result<Reads<'a>> {
+        self.rows.read(query, slice, options).await
+    }
+
+    async fn lookup<'a>(
+        &'a self,
+        query: &'a Query,
+        keys: &'a RecordBatch,
+        options: ReadOptions,
+    ) -> Result<Reads<'a>> {
+        self.rows.lookup(query, keys, options).await
+    }
+}
+
+#[async_trait]
+impl Source for MysqlSource {
+    async fn check(&self) -> Result<Vec<String>> {
+        self.now().await.map(|_| Vec::new())
+    }
+
+    /// Only the URL's database, so that `*` does not take a whole server.
+    async fn list(&self) -> Result<Vec<Listed>> {
+        let sql = "SELECT table_name, CASE WHEN table_type LIKE '%VIEW' THEN 'a view' WHEN table_type = 'SEQUENCE' \
+            THEN 'a sequence' END FROM information_schema.tables WHERE table_schema = database() ORDER BY 1";
+        let listed = |row: Vec<Option<String>>| {
+            let [Some(bare_name), not_matched] = <[_; 2]>::try_from(row).ok()? else { return None };
+            let name = format!("{}.{bare_name}", self.side.database());
+            (!bare_name.starts_with(OWN_PREFIX)).then_some(Listed {
+                name,
+                bare_name,
+                in_default_schema: true,
+                not_matched,
+            })
+        };
+        Ok(self.side.ask(sql.to_owned()).await?.rows.into_iter().filter_map(listed).collect())
+    }
+
+    async fn describe(&self, object: &str, _: DescribeOptions) -> Result<Described> {
+        // A dot may be part of a table's name.
+        for name in [TableName { schema: None, name: object.to_owned() }, self.side.table_name(object)] {
+            let Some(mut table) = describe(&*self.side, &name).await? else { continue };
+            let is_required =
+                |part: &String| table.columns.iter().any(|column| column.name == *part && !column.nullable);
+            table.unique_keys.retain(|key| key.iter().all(is_required));
+            return Ok(Described {
+                name: format!("{}.{}", self.side.schema(&name), name.name),
+                location: self.side.location(&name).await?,
+                bare_name: name.name,
+                columns: table.columns,
+                unique_keys: table.unique_keys,
+                estimated_rows: table.estimated_rows,
+                ..Described::default()
+            });
+        }
+        Err(no_such_object(object, &self.list().await?))
+    }
+
+    async fn probe(&self, object: &Described, cursor: Option<&Column>, zone: Option<Tz>) -> Result<Probe> {
+        let now = self.now().await?;
+        let zone = match zone {
+            Some(zone) => zone,
+            None => self.default_zone(now).await?,
+        };
+        let mut probe = Probe { kind: CursorKind::Instant, zone, now, high: None, open: Vec::new() };
+        if let Some(column) = cursor {
+            probe.kind = CursorKind::of(&column.kind).ok_or_else(|| {
+                let cause = format!("the cursor {} is a {}", quote(&column.name), column.type_name());
+                Fault::invalid(cause, "choose a timestamp, a date or a rising integer")
+            })?;
+            probe.high = self.high(&object.name, column, &probe).await?;
+        }
+        Ok(probe)
+    }
+}
