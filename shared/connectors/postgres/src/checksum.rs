@@ -5,10 +5,10 @@ use strandline_model::query::{Checksum, Slice};
 use strandline_model::schema::{Column, Kind};
 use strandline_sql::{Dialect, Scan, query};
 
-use crate::catalog;
 use crate::database::PostgresDatabase;
+use crate::errors::fault;
 use crate::names::quote;
-use crate::types::{Wire, bare_type, is_spelt_by_zone, wire};
+use crate::types::{Wire, bare_type, wire};
 
 /// Everything that decides how this database sorts text, on any version of the server.
 const DEFAULT_COLLATION: &str = "SELECT concat_ws('/', encoding, datcollate, d ->> 'datlocprovider', \
@@ -60,8 +60,7 @@ pub async fn of_values(database: &PostgresDatabase, scan: &Scan, slice: &Slice) 
     };
     let row: Vec<String> = scan.stored.iter().map(hashed).collect();
     let hash = format!("hash_array_extended(ARRAY[record_send(ROW({}))], 0)", row.join(", "));
-    let is_in_utc = !scan.has_written_filter && scan.stored.iter().any(is_spelt_by_zone);
-    sum(database, scan, &hash, &scan.within(database, slice)?, is_in_utc).await
+    sum(database, scan, &hash, &scan.within(database, slice)?).await
 }
 
 /// Every write gives a row a new place or a new writer. A view's rows have neither.
@@ -71,22 +70,15 @@ pub async fn of_versions(database: &PostgresDatabase, scan: &Scan) -> Result<Opt
     }
     // The difference of two ages is the writer's id as a number, with no detour through text.
     let hash = "hashtidextended(ctid, (SELECT age('3'::xid))::int8 - age(xmin))";
-    sum(database, scan, hash, &[], false).await.map(Some)
+    sum(database, scan, hash, &[]).await.map(Some)
 }
 
-async fn sum(
-    database: &PostgresDatabase,
-    scan: &Scan,
-    hash: &str,
-    within: &[String],
-    is_in_utc: bool,
-) -> Result<Checksum> {
-    let select =
-        format!("SELECT count(*), coalesce(sum({hash}), 0) FROM {}{}", scan.from, scan.where_clause(within));
-    // Statements that are sent together are one transaction.
-    let set_zone = is_in_utc.then(|| "SET LOCAL TimeZone = 'UTC'".to_owned());
-    let reply =
-        query(database, set_zone.into_iter().chain([select]).collect()).await?.pop().unwrap_or_default();
-    let digest = catalog::rows(&reply).map(|cells| cells.text(1)).collect();
-    Ok(Checksum { rows: reply.number(), digest })
+/// A prepared statement keeps the user's filter from being more than one statement.
+async fn sum(database: &PostgresDatabase, scan: &Scan, hash: &str, within: &[String]) -> Result<Checksum> {
+    let (from, condition) = (&scan.from, scan.where_clause(within));
+    let sql = format!("SELECT count(*), coalesce(sum({hash}), 0)::text FROM {from}{condition}");
+    let connection = database.pool.get().await?;
+    let row = connection.query_typed_one(&sql, &[]).await.map_err(|error| fault(&error))?;
+    connection.recycle();
+    Ok(Checksum { rows: row.get::<_, i64>(0).unsigned_abs(), digest: row.get(1) })
 }

@@ -1,5 +1,6 @@
 //! Finds the values that a column would round or cut without a word.
 
+use strandline_model::data::array::{self, Element};
 use strandline_model::data::calendar::{STAMP_INFINITY, STAMP_ZERO};
 use strandline_model::data::{Value, decimal, text};
 use strandline_model::schema::{Column, Kind};
@@ -25,6 +26,8 @@ fn second_digits(kind: &Kind) -> Option<u8> {
 /// Tests the values of one kind against one column.
 pub struct Fit<'a> {
     stored: &'a Column,
+    /// The column's kind, or its elements' where it is an array.
+    kind: &'a Kind,
     /// The value must first be read as the column's kind.
     converts: bool,
     spelling: Vec<u8>,
@@ -34,25 +37,49 @@ pub struct Fit<'a> {
 impl<'a> Fit<'a> {
     /// `None` where the column keeps every value of `from` that it takes.
     pub fn new(from: &Kind, stored: &'a Column) -> Option<Self> {
-        let (into, is_text) = (&stored.kind, matches!(from, Kind::Text { .. }));
+        let (from, into) = match (from, &stored.kind) {
+            // An element is spelt as text, and must be read to be tested.
+            (Kind::Array(from), Kind::Array(into)) if from != into => (&Kind::TEXT, &**into),
+            other => other,
+        };
+        let is_text = matches!(from, Kind::Text { .. });
         let is_related = (is_number(into) && (is_number(from) || is_text))
             || (is_time(into) && (is_time(from) || is_text));
         let converts = is_related && std::mem::discriminant(from) != std::mem::discriminant(into);
         let is_bounded = matches!(into, Kind::Text { length: Some(_) } | Kind::Decimal { size: Some(_) })
             || second_digits(into).is_some_and(|digits| digits < 6);
-        (converts || is_bounded).then(|| Self { stored, converts, spelling: Vec::new(), scratch: Vec::new() })
+        (converts || is_bounded).then(|| Self {
+            stored,
+            kind: into,
+            converts,
+            spelling: Vec::new(),
+            scratch: Vec::new(),
+        })
     }
 
     /// Why the column would not keep the value.
     #[inline]
     pub fn misfit(&mut self, value: Value<'_>) -> Option<String> {
-        (!self.keeps(value))
-            .then(|| format!("{} does not fit {} exactly", text::excerpt(value), self.stored.type_name()))
+        let keeps = match (value, &self.stored.kind) {
+            (Value::Text(literal), Kind::Array(_)) => {
+                self.keeps_all(&array::parse(literal).unwrap_or_default())
+            }
+            _ => self.keeps(value),
+        };
+        (!keeps).then(|| format!("{} does not fit {} exactly", text::excerpt(value), self.stored.type_name()))
+    }
+
+    fn keeps_all(&mut self, elements: &[Element]) -> bool {
+        elements.iter().all(|element| match element {
+            Element::Null => true,
+            Element::Text(spelling) => self.keeps(Value::Text(spelling)),
+            Element::List(inner) => self.keeps_all(inner),
+        })
     }
 
     #[inline]
     fn keeps(&mut self, value: Value<'_>) -> bool {
-        let kind = &self.stored.kind;
+        let kind = self.kind;
         let spelling = match (value, kind) {
             (Value::Null, _) | (Value::Float32(_), Kind::Float64) | (Value::Bytes(_), _) => return true,
             (Value::Float64(n), Kind::Float32) => return n.is_nan() || f64::from(n as f32) == n,
