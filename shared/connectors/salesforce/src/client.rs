@@ -1,5 +1,6 @@
 //! Calls to the REST API: the token, the org's clock and its quota.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
@@ -13,7 +14,7 @@ use crate::failure::{Failure, QUOTA_REMEDY, Refusal, damaged, lost};
 use crate::login::Login;
 
 /// Some 401s outlive a new token.
-const RELOGINS_MAX: u32 = 2;
+const TOKENS_PER_CALL: u32 = 4;
 
 pub struct Client {
     pub login: Arc<Login>,
@@ -72,9 +73,9 @@ impl Client {
 
     /// Sends whatever `api_limit` says.
     pub async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Response, Failure> {
-        let mut session = self.login.session(None).await?;
-        let mut relogins = 0;
-        loop {
+        let (mut dead, mut refusal) = (None, Refusal::default());
+        for _ in 0..TOKENS_PER_CALL {
+            let session = self.login.session(dead.as_ref()).await?;
             let mut request = self.login.http.request(method.clone(), session.instance.join(path)?);
             if let Some(body) = body {
                 request = request.json(body);
@@ -84,15 +85,21 @@ impl Client {
             self.note(&response);
             let status = response.status();
             if status.is_success() {
+                self.login.has_worked.store(true, Relaxed);
                 return Ok(response);
             }
-            if status != StatusCode::UNAUTHORIZED || relogins == RELOGINS_MAX {
-                let body = response.bytes().await.map_err(lost)?;
-                return Err(Failure::Refused(Refusal::new(status.as_u16(), &body)));
+            refusal = Refusal::new(status.as_u16(), &response.bytes().await.map_err(lost)?);
+            if status != StatusCode::UNAUTHORIZED {
+                return Err(Failure::Refused(refusal));
             }
-            relogins += 1;
-            session = self.login.session(Some(&session)).await?;
+            dead = Some(session);
         }
+        // Tokens that have served other calls can just keep dying before this one's turn.
+        if self.login.has_worked.load(Relaxed) {
+            let cause = format!("Salesforce keeps ending the session ({refusal})");
+            return Err(Fault::transient(cause, "check the user's session settings and IP ranges").into());
+        }
+        Err(Failure::Refused(refusal))
     }
 
     /// Forgets the usage as it refuses, so that the call after a pause finds out afresh.

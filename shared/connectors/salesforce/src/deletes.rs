@@ -20,8 +20,10 @@ struct Log {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Entry {
     id: String,
+    deleted_date: Stamp,
 }
 
 /// Salesforce writes `+0000`, which RFC 3339 does not allow.
@@ -35,7 +37,8 @@ impl<'de> Deserialize<'de> for Stamp {
 }
 
 pub async fn log(client: &Client, object: &str, from: Instant, until: Instant) -> Result<DeleteLog> {
-    if (until - from).num_days() >= REACH_DAYS {
+    let now = client.date().unwrap_or(until);
+    if (now - from).num_days() >= REACH_DAYS {
         return Ok(DeleteLog::Gap(format!("the delete log reaches back only {REACH_DAYS} days")));
     }
     // The call drops seconds, and wants more than a minute between its bounds.
@@ -52,8 +55,10 @@ pub async fn log(client: &Client, object: &str, from: Instant, until: Instant) -
     if let Some(Stamp(earliest)) = log.earliest_date_available.filter(|Stamp(earliest)| *earliest > from) {
         return Ok(DeleteLog::Gap(format!("the delete log was purged up to {earliest}")));
     }
+    // A period in the past has exact bounds. Up to now, whatever else the wider window shows is welcome.
+    let is_wanted = |entry: &Entry| until >= now || (from..until).contains(&entry.deleted_date.0);
     Ok(DeleteLog::Covered {
-        keys: log.deleted_records.into_iter().map(|entry| vec![entry.id]).collect(),
+        keys: log.deleted_records.into_iter().filter(is_wanted).map(|entry| vec![entry.id]).collect(),
         // It lags behind a transaction that is still open.
         until: log.latest_date_covered.map_or(from, |Stamp(latest)| latest).min(until),
     })

@@ -5,6 +5,7 @@ mod lock;
 mod refresh;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -30,6 +31,8 @@ pub struct Session {
 pub struct Login {
     pub http: reqwest::Client,
     pub origin: Origin,
+    /// Whether the org has accepted any of this connection's tokens.
+    pub has_worked: AtomicBool,
     endpoint: endpoint::Salesforce,
     secrets: Arc<dyn Secrets>,
     state: Arc<dyn State>,
@@ -70,8 +73,18 @@ impl Login {
                     "install the system's CA certificates",
                 )
             })?;
-        let (session, unstored) = Default::default();
-        Ok(Self { http, origin, endpoint: endpoint.clone(), secrets, state, clock, session, unstored })
+        let (has_worked, session, unstored) = Default::default();
+        Ok(Self {
+            http,
+            origin,
+            has_worked,
+            endpoint: endpoint.clone(),
+            secrets,
+            state,
+            clock,
+            session,
+            unstored,
+        })
     }
 
     /// The current session, or a new one if there is none or it is the `dead` one.
