@@ -1,0 +1,8 @@
+//! Salesforce through the command line, against the simulator.
+
+mod deletes;
+mod faults;
+mod loads;
+mod replica;
+mod simulator;
+mod values;
