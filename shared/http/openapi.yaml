@@ -228,6 +228,10 @@ components:
         mode: {type: string, enum: [batch, streaming, none]}
         schedule: *maybe_text
         next_run_at: *maybe_instant
+        load_due_at:
+          type: [string, "null"]
+          format: date-time
+          description: The schedule's first firing after the stalest object's load. A time in the past means that the data is late.
         active_run: &maybe_run {anyOf: [{$ref: "#/components/schemas/Run"}, {type: "null"}]}
         last_run: *maybe_run
         objects: {type: array, items: {$ref: "#/components/schemas/TaskObject"}}

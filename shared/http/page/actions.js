@@ -3,7 +3,7 @@
 import { call, runPath, taskPath } from "./api.js";
 import { h, patch } from "./dom.js";
 import { capital } from "./format.js";
-import { button, isLive, note, runLink } from "./parts.js";
+import { button, isLive, note, paragraph, runLink } from "./parts.js";
 
 const objectsOf = (form) => (form.object.value ? [form.object.value] : undefined);
 
@@ -34,7 +34,7 @@ export function start(task, route, body) {
     }
     // On a full refresh, `force` would also take over a table that is not ours.
     const mayForce = run.status === "ignored" && route === "runs" && body.refresh !== "full";
-    return note("warn", capital(run.status), h("p", null, run.reason), mayForce && button("button", "force", "Start anyway"));
+    return note("warn", capital(run.status), paragraph(run.reason), mayForce && button("button", "force", "Start anyway"));
   });
 }
 
@@ -48,6 +48,6 @@ export function cancel(runId) {
 export const dismiss = () => patch(document.getElementById("answer"));
 
 async function ask(path, body, describe) {
-  const answer = await call(path, body).then(describe, (error) => note("bad", "Not done", h("p", null, error.message)));
+  const answer = await call(path, body).then(describe, (error) => note("bad", "Not done", paragraph(error.message)));
   patch(document.getElementById("answer"), answer, button("button.dismiss", "dismiss", "×", { "aria-label": "Dismiss" }));
 }

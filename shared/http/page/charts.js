@@ -2,7 +2,7 @@ import { h } from "./dom.js";
 import { count, plural, utc } from "./format.js";
 
 export const CHART_RUNS = 24;
-const STEP = 6;
+const STEP = 5;
 const HEIGHT = 28;
 const CELLS_MAX = 60;
 
@@ -11,7 +11,7 @@ export function bars(points, name, measure, format) {
   const most = Math.max(1, ...points.map(({ object }) => measure(object)));
   const bar = ({ run, object }, index) => {
     const height = Math.max(1.5, HEIGHT * Math.sqrt(measure(object) / most));
-    const box = { x: (CHART_RUNS - 1 - index) * STEP, y: HEIGHT - height, width: STEP - 1.5, height, rx: 1 };
+    const box = { x: (CHART_RUNS - 1 - index) * STEP, y: HEIGHT - height, width: STEP - 1, height, rx: 1 };
     const tip = `${format(measure(object))}, ${object.kind ?? "not planned"}, ${object.status}, ${utc(run.started_at)}`;
     return h(`rect.is-${object.status}.kind-${object.kind}`, box, h("title", null, tip));
   };

@@ -30,6 +30,9 @@ export function duration(millis) {
 export const utc = (instant) => `${instant.replace("T", " ").replace(/(\.\d+)?Z$/, "")} UTC`;
 export const day = (instant) => (instant.endsWith("T00:00:00Z") ? instant.slice(0, -10) : utc(instant));
 
+/** A message, with what it quotes in backticks set as code. */
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
+
 /** "5 min ago" or "in 2 h", with the exact time as its tooltip. */
 export function relative(instant) {
   const seconds = (Date.parse(instant) - Date.now()) / 1000;

@@ -3,7 +3,7 @@
 import { FORMS, cancel, dismiss, openDialog, start } from "./actions.js";
 import { Refusal, call, hasToken, runPath, setToken, taskPath } from "./api.js";
 import { h, patch } from "./dom.js";
-import { isLive, note } from "./parts.js";
+import { isLive, note, paragraph } from "./parts.js";
 import { runView } from "./run.js";
 import { taskList, taskView } from "./task.js";
 
@@ -85,7 +85,7 @@ function failure(error) {
     return { isOffline: true };
   }
   if (error.status === 401) return { title: "Token", view: tokenForm(), needsToken: true };
-  return { title: "Error", view: note("bad", "This cannot be shown", h("p", null, error.message)) };
+  return { title: "Error", view: note("bad", "This cannot be shown", paragraph(error.message)) };
 }
 
 function tokenForm() {

@@ -2,11 +2,11 @@
 
 import { runPath } from "./api.js";
 import { h } from "./dom.js";
-import { capital } from "./format.js";
+import { capital, prose } from "./format.js";
 
 const TONES = { succeeded: "good", running: "busy", failed: "bad", paused: "warn", refused: "warn" };
 const KINDS = { full: "Full load", window: "Period", verify: "Verification" };
-const TRIGGERS = { cli: "Command line", api: "API", schedule: "Schedule" };
+const TRIGGERS = { cli: "CLI", api: "API", schedule: "Schedule" };
 const STAGES = {
   planning: "Planning error",
   extraction: "Extraction error, reading the source",
@@ -32,6 +32,9 @@ export function runName(run) {
   return kinds.size > 0 ? [...kinds].map(kindName).join(", ") : "Request";
 }
 
+/** Nothing where the table has the object's own name. */
+export const destination = ({ object, target_table }) => (target_table && target_table !== object ? `→ ${target_table}` : "");
+
 export const runLink = (run, ...content) => h("a", { href: `#/${runPath(run.run_id)}` }, content);
 
 export const button = (selector, action, text, data) => h(selector, { "data-action": action, "data-key": action, ...data }, text);
@@ -51,8 +54,10 @@ export function table(headings, rows) {
 
 export const note = (tone, title, ...content) => h(`div.note.${tone}`, null, h("b", null, title), content);
 
+export const paragraph = (text) => h("p", null, prose(text));
+
 export function errorNote({ stage, message, remedy }, subject) {
   const cause = message.endsWith(`; ${remedy}`) ? message.slice(0, -remedy.length - 2) : message;
   return note(`bad.stage-${stage}`, [subject && `${subject}: `, STAGES[stage]],
-    h("p", null, cause), h("p.remedy", null, h("span", null, "What to do: "), remedy));
+    paragraph(cause), h("p.remedy", null, h("span", null, "What to do: "), prose(remedy)));
 }

@@ -3,8 +3,8 @@
 import { taskPath } from "./api.js";
 import { chunks } from "./charts.js";
 import { h } from "./dom.js";
-import { bytes, capital, count, day, duration, elapsed, plural, relative, sum, utc } from "./format.js";
-import { cancelButton, errorNote, isLive, kindName, note, runName, section, statusBadge, tile, triggerName } from "./parts.js";
+import { bytes, capital, count, day, duration, elapsed, plural, prose, relative, sum, utc } from "./format.js";
+import { cancelButton, destination, errorNote, isLive, kindName, note, paragraph, runName, section, statusBadge, tile, triggerName } from "./parts.js";
 
 const LOADED = ["read", "inserted", "updated", "unchanged", "deleted", "rejected"];
 const FOUND = ["compared", "missing", "extra", "different", "repaired", "pending"];
@@ -28,7 +28,7 @@ export function runView(run) {
       tile(label, count(sum(objects, key)), `${count(changed)} changed in the target`),
       tile("Staged", bytes(sum(objects, "bytes")), run.api_calls > 0 && plural(run.api_calls, "API call"))),
     h("div.notes", null,
-      run.error ? errorNote(run.error) : run.reason && note("plain", capital(run.status), h("p", null, run.reason)),
+      run.error ? errorNote(run.error) : run.reason && note("plain", capital(run.status), paragraph(run.reason)),
       list("warn", "Warnings", run.warnings)),
     objects.length > 0 && section("Objects", null, ordered.map(objectCard)),
   ];
@@ -39,11 +39,12 @@ function objectCard(object) {
     h("dt", null, capital(key)), h("dd", null, count(object[key])));
   const text = (label, value) => h("div.text", null, h("dt", null, label), h("dd", null, h("code", null, value)));
   const keys = ["missing", "extra", "different"].map((kind) => list("warn", `Some ${kind} keys`, object[`${kind}_keys`]));
+  const why = [object.kind && kindName(object.kind), object.reason].filter(Boolean).join(": ");
   return h("article.card.padded", { "data-key": object.object },
     h("div.heading", null,
-      h("div.title", null, h("h3", null, object.object), object.target_table && h("span.muted", null, `→ ${object.target_table}`), statusBadge(object)),
+      h("div.title", null, h("h3", null, object.object), h("span.muted", null, destination(object)), statusBadge(object)),
       object.started_at && h("span.muted", null, duration(elapsed(object)))),
-    h("p.muted", null, [object.kind && kindName(object.kind), object.reason].filter(Boolean).join(": ") || (isLive(object) && "Waiting to be planned")),
+    h("p.muted", null, prose(why || (isLive(object) ? "Waiting to be planned" : ""))),
     object.chunks.total > 0 && chunks(object.chunks),
     object.kind && h("dl.figures", null,
       ("compared" in object ? FOUND : LOADED).map(figure),
@@ -57,5 +58,5 @@ function objectCard(object) {
 }
 
 function list(tone, title, items) {
-  return items?.length > 0 && note(tone, title, h("ul", null, items.map((item) => h("li", null, item))));
+  return items?.length > 0 && note(tone, title, h("ul", null, items.map((item) => h("li", null, prose(item)))));
 }

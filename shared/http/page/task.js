@@ -4,7 +4,7 @@ import { taskPath } from "./api.js";
 import { CHART_RUNS, bars, chunks } from "./charts.js";
 import { h } from "./dom.js";
 import { NONE, capital, count, day, duration, elapsed, plural, relative, sum, utc } from "./format.js";
-import { badge, button, cancelButton, errorNote, isLive, note, runLink, runName, section, statusBadge, table, tile, triggerName } from "./parts.js";
+import { badge, button, cancelButton, destination, errorNote, isLive, note, paragraph, runLink, runName, section, statusBadge, table, tile, triggerName } from "./parts.js";
 
 /** A schedule fires anywhere within its minute, so less than this is not late. */
 const LATE_MILLIS = 120_000;
@@ -17,12 +17,12 @@ function oldest(objects, key) {
   return instants.sort((one, other) => Date.parse(one) - Date.parse(other))[0];
 }
 
-function health({ active_run, last_run, objects, next_run_at, mode }) {
+function health({ active_run, last_run, objects, load_due_at, mode }) {
   if (active_run?.status === "paused") return badge("warn", "Paused");
   if (active_run) return badge("busy", mode === "streaming" ? "Streaming" : "Running");
   if (last_run?.status === "failed" || objects.some((object) => object.last_error)) return badge("bad", "Failing");
   if (objects.some(differs)) return badge("warn", "Differences");
-  if (Date.now() - Date.parse(next_run_at) > LATE_MILLIS) return badge("warn", "Overdue");
+  if (Date.now() - Date.parse(load_due_at) > LATE_MILLIS) return badge("warn", "Late");
   return oldest(objects, "fresh_as_of") ? badge("good", "Healthy") : badge("plain", "Not loaded");
 }
 
@@ -90,7 +90,7 @@ function activeRun(run) {
       h("div.title", null, statusBadge(run), runLink(run, runName(run)),
         h("span.muted", null, `${done}, ${plural(sum(run.objects, "read"), "row")} read, ${duration(elapsed(run))}`)),
       cancelButton(run)),
-    run.reason && note("warn", capital(run.reason)),
+    run.reason && note("warn", capital(run.status), paragraph(run.reason)),
     progress.total > 0 && chunks(progress));
 }
 
@@ -101,9 +101,8 @@ function objectTable(objects, runs) {
   }
   const row = (object) => {
     const points = loads.get(object.object).slice(0, CHART_RUNS);
-    const target = [object.load, object.target_table && `into ${object.target_table}`].filter(Boolean).join(" ");
     return h("tr", { "data-key": object.object },
-      h("th", { scope: "row" }, object.object, h("small", null, target),
+      h("th", { scope: "row" }, object.object, h("small", null, object.load, " ", destination(object)),
         object.last_error && badge("bad", "Failing"), differs(object) && badge("warn", "Differences"), object.reset_pending && badge("plain", "Reset pending")),
       h("td", null, since(object.fresh_as_of)),
       h("td", null, object.watermark == null ? NONE : h("code", null, String(object.watermark))),
@@ -118,14 +117,16 @@ function objectTable(objects, runs) {
 function runTable(runs, hasOlder) {
   if (runs.length === 0) return section("Runs", null, h("p.card.padded.muted", null, "No runs yet. Refresh now starts the first."));
   const row = (run) => {
-    const number = (key) => h(sum(run.objects, key) ? "td.number" : "td.number.muted", null, count(sum(run.objects, key)));
+    const total = (key) => sum(run.objects, key);
+    const counts = [total("compared") || total("read"), total("inserted"), total("updated"), total("deleted")];
+    const number = (value) => h(value > 0 ? "td.number" : "td.number.muted", null, count(value));
     const hasBegun = run.status !== "ignored" && run.status !== "refused";
     return h("tr", { "data-key": run.run_id },
       h("td", null, statusBadge(run)),
       h("th.wide", { scope: "row" }, runLink(run, runName(run)), h("span.muted", { title: remark(run) }, remark(run))),
       h("td", null, relative(run.started_at)),
       h("td", null, triggerName(run)),
-      hasBegun ? [h("td.number", null, duration(elapsed(run))), ["read", "inserted", "updated", "deleted"].map(number)] : h("td", { colspan: 5 }));
+      hasBegun ? [h("td.number", null, duration(elapsed(run))), counts.map(number)] : h("td", { colspan: 5 }));
   };
   const headings = ["Status", "Run", "Started", "By", "Took#", "Read#", "Inserted#", "Updated#", "Deleted#"];
   return section("Runs", null, table(headings, runs.map(row)), hasOlder && button("button.more", "older", "Show older runs"));
@@ -137,7 +138,7 @@ function remark(run) {
   if (error) return `${capital(error.stage)}: ${error.message}`;
   const lengths = (key) => sum(run.objects.map((object) => object[key]), "length");
   const found = [
-    [sum(run.objects, "rejected"), "rejected row"],
+    ...["missing", "extra", "different", "repaired", "rejected"].map((key) => [sum(run.objects, key), `${key} row`]),
     [lengths("schema_changes"), "schema change"],
     [run.warnings.length + lengths("warnings"), "warning"],
   ];

@@ -6,6 +6,7 @@ mod input;
 mod page;
 mod problem;
 mod routes;
+mod task;
 
 use std::sync::Arc;
 

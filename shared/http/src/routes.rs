@@ -9,14 +9,17 @@ use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
+use futures::future::try_join_all;
 use serde_json::Value;
 use strandline_model::Fault;
-use strandline_model::report::{RunReport, Status, TaskStatus};
+use strandline_model::config::Config;
+use strandline_model::report::{RunReport, Status};
 
 use crate::Runner;
 use crate::bodies::{Body, NewBackfill, NewRun, NewVerification};
 use crate::input::{BODY_BYTES_MAX, Name, Paging, Posted};
 use crate::problem::Problem;
+use crate::task::TaskReply;
 
 type Shared = Arc<dyn Runner>;
 type Reply<T> = Result<T, Problem>;
@@ -46,14 +49,18 @@ pub(crate) fn router(runner: Shared) -> Router {
         .with_state(runner)
 }
 
-async fn tasks(State(runner): State<Shared>) -> Reply<Json<Vec<TaskStatus>>> {
-    let engine = runner.engine();
-    let config = engine.ports.configs.current().await?.config;
-    Ok(Json(futures::future::try_join_all(config.tasks.keys().map(|task| engine.status(task))).await?))
+async fn current_config(runner: &Shared) -> Reply<Arc<Config>> {
+    Ok(runner.engine().ports.configs.current().await?.config)
 }
 
-async fn task(State(runner): State<Shared>, Name(task): Name) -> Reply<Json<TaskStatus>> {
-    Ok(Json(runner.engine().status(&task).await?))
+async fn tasks(State(runner): State<Shared>) -> Reply<Json<Vec<TaskReply>>> {
+    let (engine, config) = (runner.engine(), current_config(&runner).await?);
+    Ok(Json(try_join_all(config.tasks.keys().map(|task| TaskReply::read(engine, &config, task))).await?))
+}
+
+async fn task(State(runner): State<Shared>, Name(task): Name) -> Reply<Json<TaskReply>> {
+    let config = current_config(&runner).await?;
+    Ok(Json(TaskReply::read(runner.engine(), &config, &task).await?))
 }
 
 async fn history(
@@ -64,7 +71,7 @@ async fn history(
     let mut runs = runner.engine().history(&task, before.as_deref(), limit + 1).await?;
     if runs.is_empty() {
         // A task that has left the config keeps its history, so only this can tell of a wrong name.
-        runner.engine().ports.configs.current().await?.config.task(&task)?;
+        current_config(&runner).await?.task(&task)?;
     }
     let has_more = runs.len() > limit;
     runs.truncate(limit);
@@ -78,7 +85,7 @@ async fn start<T: Body>(
     Name(task): Name,
     posted: Posted<T>,
 ) -> Reply<Response> {
-    let config = runner.engine().ports.configs.current().await?.config;
+    let config = current_config(&runner).await?;
     let mut request = posted.body.into_request(&task, config.task(&task)?)?;
     // Schedules have keys too, and a caller's must not stand in for one of those.
     request.idempotency_key = posted.idempotency_key.map(|key| format!("api:{key}"));
