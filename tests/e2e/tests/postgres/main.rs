@@ -1,0 +1,37 @@
+//! The cases that break replication tools, through the command line.
+//!
+//! Those that apply to every database run on each, as its own source and target.
+
+/// Makes a test for each kind of database from each function that takes one.
+macro_rules! on_each_database {
+    ($($case:ident),+ $(,)?) => {$(
+        mod $case {
+            use strandline_testkit::Kind;
+
+            #[test]
+            fn postgres() {
+                super::$case(Kind::Postgres);
+            }
+
+            #[test]
+            fn mariadb() {
+                super::$case(Kind::Mariadb);
+            }
+
+            #[test]
+            fn sqlite() {
+                super::$case(Kind::Sqlite);
+            }
+        }
+    )+};
+}
+
+mod bad_rows;
+mod catalog;
+mod connecting;
+mod cursors;
+mod full_loads;
+mod pair;
+mod targets;
+mod transactions;
+mod values;
