@@ -54,18 +54,22 @@ Parameters:
     Default: 1024
     MinValue: 256
     MaxValue: 10240
+  ScratchMegabytes:
+    Description: Disk of extract and merge, where file targets keep the index of a log.
+    Type: Number
+    Default: 4096
+    MinValue: 512
+    MaxValue: 10240
   SourceConcurrency:
     Description: Most extract invocations at once, over all tasks, and as many of plan.
     Type: Number
     Default: 16
-    MinValue: 2
-    MaxValue: 1000
+    AllowedValues: [2, 4, 8, 16, 32, 64, 128, 256, 512]
   TargetConcurrency:
     Description: Most merge invocations at once, over all tasks.
     Type: Number
     Default: 8
-    MinValue: 2
-    MaxValue: 1000
+    AllowedValues: [2, 4, 8, 16, 32, 64, 128, 256, 512]
   TimeoutSeconds:
     Description: The longest invocation of plan, extract or merge.
     Type: Number
@@ -105,11 +109,24 @@ Parameters:
     Default: 2000
     MinValue: 1
 
+Mappings:
+  # MiniStack hands a parameter on as text, and then cannot poll the queue. A mapped value stays a number.
+  Counts:
+    "2": {Number: 2}
+    "4": {Number: 4}
+    "8": {Number: 8}
+    "16": {Number: 16}
+    "32": {Number: 32}
+    "64": {Number: 64}
+    "128": {Number: 128}
+    "256": {Number: 256}
+    "512": {Number: 512}
+
 Conditions:
-  HasSecretArns: !Not [!Equals [!Join ["", !Ref SecretArns], ""]]
-  HasOutputBuckets: !Not [!Equals [!Join ["", !Ref OutputBucketArns], ""]]
-  HasKmsKeys: !Not [!Equals [!Join ["", !Ref KmsKeyArns], ""]]
-  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  HasSecretArns: !Not [!Equals [!Select [0, !Ref SecretArns], ""]]
+  HasOutputBuckets: !Not [!Equals [!Select [0, !Ref OutputBucketArns], ""]]
+  HasKmsKeys: !Not [!Equals [!Select [0, !Ref KmsKeyArns], ""]]
+  InVpc: !Not [!Equals [!Select [0, !Ref SubnetIds], ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   CreatesTable: !Equals [!Ref StateTable, new]
 
@@ -187,6 +204,8 @@ Resources:
             Resource: [!GetAtt Stage.Arn, !Sub "${Stage.Arn}/*"]
             Condition:
               Bool: {aws:SecureTransport: "false"}
+              # No real account has this id. Emulators do, and they speak plain HTTP.
+              StringNotEquals: {aws:PrincipalAccount: "000000000000"}
 
   Logs:
     Type: AWS::Logs::LogGroup
@@ -254,7 +273,7 @@ Resources:
             Queue: !GetAtt PlanQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: !Ref SourceConcurrency}
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Counts, !Ref SourceConcurrency, Number]}
         DeadLetters:
           Type: SQS
           Properties:
@@ -272,6 +291,7 @@ Resources:
       Description: Streams chunks of the source into staged batches
       Handler: extract
       Role: !GetAtt ExtractRole.Arn
+      EphemeralStorage: {Size: !Ref ScratchMegabytes}
       RecursiveLoop: Allow
       VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
       Events:
@@ -281,7 +301,7 @@ Resources:
             Queue: !GetAtt ExtractQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: !Ref SourceConcurrency}
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Counts, !Ref SourceConcurrency, Number]}
 
   MergeFunction:
     Type: AWS::Serverless::Function
@@ -292,6 +312,7 @@ Resources:
       Description: Applies staged batches to the target and publishes them
       Handler: merge
       Role: !GetAtt MergeRole.Arn
+      EphemeralStorage: {Size: !Ref ScratchMegabytes}
       RecursiveLoop: Allow
       VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
       Events:
@@ -301,7 +322,7 @@ Resources:
             Queue: !GetAtt MergeQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: !Ref TargetConcurrency}
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Counts, !Ref TargetConcurrency, Number]}
 
   ApiFunction:
     Type: AWS::Serverless::Function
@@ -320,7 +341,7 @@ Resources:
   RunsPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: What it takes to start, move and end runs
+      Description: What it takes to start and move runs
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -333,9 +354,6 @@ Resources:
           - Effect: Allow
             Action: [sqs:GetQueueUrl, sqs:ListQueueTags]
             Resource: !GetAtt PlanQueue.Arn
-          - Effect: Allow
-            Action: events:PutEvents
-            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
           - Effect: Allow
             Action: [logs:CreateLogStream, logs:PutLogEvents]
             Resource: !GetAtt Logs.Arn
@@ -364,12 +382,12 @@ Resources:
               Resource: !Ref KmsKeyArns
             - !Ref AWS::NoValue
           - Effect: Allow
-            Action: [s3:ListBucket, s3:GetObject, s3:PutObject]
+            Action: [s3:ListBucket, s3:GetObject, s3:PutObject, s3:DeleteObject]
             Resource: [!GetAtt Stage.Arn, !Sub "${Stage.Arn}/*"]
           - !If
             - HasOutputBuckets
             - Effect: Allow
-              Action: [s3:ListBucket, s3:ListBucketMultipartUploads]
+              Action: s3:ListBucket
               Resource: !Ref OutputBucketArns
             - !Ref AWS::NoValue
           - !If
@@ -381,20 +399,15 @@ Resources:
 
   WritePolicy:
     Type: AWS::IAM::ManagedPolicy
+    Condition: HasOutputBuckets
     Properties:
-      Description: What it takes to write file targets and tidy the stage
+      Description: What it takes to write file targets
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: s3:DeleteObject
-            Resource: !Sub ${Stage.Arn}/*
-          - !If
-            - HasOutputBuckets
-            - Effect: Allow
-              Action: [s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload, s3:ListMultipartUploadParts]
-              Resource: !Split [",", !Join ["", [!Join ["/*,", !Ref OutputBucketArns], "/*"]]]
-            - !Ref AWS::NoValue
+            Action: [s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
+            Resource: !Split [",", !Join ["", [!Join ["/*,", !Ref OutputBucketArns], "/*"]]]
 
   PlanRole:
     Type: AWS::IAM::Role
@@ -405,7 +418,7 @@ Resources:
       ManagedPolicyArns:
         - !Ref RunsPolicy
         - !Ref ReadPolicy
-        - !Ref WritePolicy
+        - !If [HasOutputBuckets, !Ref WritePolicy, !Ref AWS::NoValue]
         - !If [InVpc, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole", !Ref AWS::NoValue]
       Policies:
         - PolicyName: receive
@@ -415,6 +428,13 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
                 Resource: [!GetAtt PlanQueue.Arn, !GetAtt DeadLetters.Arn]
+        - PolicyName: announce
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: events:PutEvents
+                Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
 
   ExtractRole:
     Type: AWS::IAM::Role
@@ -444,7 +464,7 @@ Resources:
       ManagedPolicyArns:
         - !Ref RunsPolicy
         - !Ref ReadPolicy
-        - !Ref WritePolicy
+        - !If [HasOutputBuckets, !Ref WritePolicy, !Ref AWS::NoValue]
         - !If [InVpc, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole", !Ref AWS::NoValue]
       Policies:
         - PolicyName: receive
@@ -557,7 +577,7 @@ Resources:
   FailedRunsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A run or flush failed, or a verification left differences. `strandline history` has the cause.
+      AlarmDescription: A run failed, or a verification left differences. `strandline history` has the cause.
       Namespace: Strandline
       MetricName: FailedRuns
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]

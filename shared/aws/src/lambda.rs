@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use aws_lambda_events::sqs::SqsEvent;
 use chrono::TimeDelta;
-use lambda_runtime::{Error, LambdaEvent, service_fn};
+use lambda_runtime::{Diagnostic, Error, LambdaEvent, service_fn};
 use strandline_engine::message::Lane;
 use strandline_engine::ports::{Clock, Connections, Secrets, State};
 use strandline_engine::{Engine, Ports};
@@ -74,9 +74,10 @@ impl Function {
     pub async fn serve_planner(&self) -> Result<(), Error> {
         lambda_runtime::run(service_fn(|event: LambdaEvent<serde_json::Value>| async move {
             let deadline = deadline(event.context.deadline, self.now());
-            self.on_planner_event(event.payload, deadline)
-                .await
-                .map_err(|fault| Error::from(fault.to_string()))
+            self.on_planner_event(event.payload, deadline).await.map_err(|fault| Diagnostic {
+                error_type: format!("{:?}", fault.kind),
+                error_message: fault.to_string(),
+            })
         }))
         .await
     }

@@ -37,7 +37,7 @@ impl Function {
             self.metrics.emit(None, &[(Metric::DeadLetters, 1)]);
             // An unreadable one names no run. If it belonged to one, the sweep sends what that run's state implies.
             let Ok(message) = decode(&record) else { continue };
-            if let Err(fault) = self.engine.dead_letter(&message, &cause(&message, &record)).await {
+            if let Err(fault) = self.engine.dead_letter(&message, &cause(&message)).await {
                 error!(run = message.run, %fault, "could not fail the run of a dead letter");
                 response.add_failure(record.message_id.unwrap_or_default());
             }
@@ -68,12 +68,7 @@ fn excerpt(record: &SqsMessage) -> String {
     record.body.iter().flat_map(|body| body.chars()).take(EXCERPT_CHARS).collect()
 }
 
-/// SQS keeps no reason, so this names the likely ones and where the real one is.
-fn cause(message: &Message, record: &SqsMessage) -> String {
-    format!(
-        "the {} function timed out, ran out of memory or could not reach the stack's state at every delivery of \
-         message {} (the stack's log says which)",
-        lane_name(message.lane()),
-        record.message_id.as_deref().unwrap_or_default(),
-    )
+/// SQS keeps no reason, so this says where to find it.
+fn cause(message: &Message) -> String {
+    format!("the {} function failed at every delivery of its message", lane_name(message.lane()))
 }

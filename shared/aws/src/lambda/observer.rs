@@ -40,13 +40,6 @@ impl StackObserver {
         self.metrics.emit(Some(&report.task), &values);
     }
 
-    fn count_failure(&self, report: &RunReport) {
-        if report.status == Status::Failed || report.differences_remain() {
-            self.metrics.emit(Some(&report.task), &[(Metric::FailedRuns, 1)]);
-            self.metrics.emit(None, &[(Metric::FailedRuns, 1)]);
-        }
-    }
-
     /// Returns the entries that were not taken.
     async fn announce(&self, entries: Vec<Entry>) -> Result<Vec<Entry>> {
         let reply = self.client.put_events().set_entries(Some(entries.clone())).send().await;
@@ -62,7 +55,10 @@ impl Observer for StackObserver {
         if run.flushes.is_none() && !matches!(run.status, Status::Ignored | Status::Refused) {
             self.measure(run);
         }
-        self.count_failure(run);
+        if run.status == Status::Failed || run.differences_remain() {
+            self.metrics.emit(Some(&run.task), &[(Metric::FailedRuns, 1)]);
+            self.metrics.emit(None, &[(Metric::FailedRuns, 1)]);
+        }
         let entry = Entry::builder().source("strandline").detail_type("Run Ended");
         let entries = vec![entry.detail(detail(&self.stack, run)).build()];
         until_done("announce the run's end", entries, |left| self.announce(left)).await
@@ -70,7 +66,6 @@ impl Observer for StackObserver {
 
     async fn flush_ended(&self, flush: &RunReport) -> Result<()> {
         self.measure(flush);
-        self.count_failure(flush);
         Ok(())
     }
 }
