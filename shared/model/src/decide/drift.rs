@@ -6,7 +6,7 @@ use super::spec::Spec;
 use crate::claim::{ColumnChange, TargetTraits, own_columns};
 use crate::config::{Load, Names, ObjectOptions};
 use crate::record::{MappedColumn, Memory};
-use crate::schema::{Column, Kind};
+use crate::schema::{Column, Kind, System};
 use crate::{Fault, Result};
 
 pub struct Shapes<'a> {
@@ -159,11 +159,17 @@ fn retype(
     drift: &mut Drift,
 ) -> Result<()> {
     let wanted = (shapes.stores)(&column, shapes.spec.key.contains(source));
-    let plain_text = (shapes.stores)(&Column::new("", Kind::TEXT), false).native;
-    // Types that travel as text, such as `inet`, share a kind, so only their names tell them apart.
+    // Only names tell apart the types that travel as text, such as `inet`, and MySQL's smaller integers.
+    let is_named_apart = |wide: &Column, narrow: &Column| match shapes.traits.system {
+        System::Sqlite => false,
+        System::Mysql if wide.kind.is_integer() => wide.kind == narrow.kind,
+        _ => wide.kind == Kind::TEXT,
+    };
+    let is_plain =
+        |wide: &Column| wide.native == (shapes.stores)(&Column::new("", wide.kind.clone()), false).native;
     let takes = |wide: &Column, narrow: &Column| {
         holds(&wide.kind, &narrow.kind)
-            && (wide.kind != Kind::TEXT || wide.native == narrow.native || wide.native == plain_text)
+            && (!is_named_apart(wide, narrow) || wide.native == narrow.native || is_plain(wide))
     };
     if takes(actual, &wanted) {
         return Ok(());
