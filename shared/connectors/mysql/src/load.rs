@@ -43,11 +43,23 @@ impl<'a> Load<'a> {
             connection.query_first("SELECT @@local_infile, @@max_allowed_packet").await.map_err(classify)?;
         let (has_infile, packet_bytes): (bool, usize) = limits.unwrap_or_default();
         let bytes_max = packet_bytes.saturating_sub(PACKET_SLACK);
-        if has_infile && allows_infile {
+        let loaded = if has_infile && allows_infile {
             self.stream(connection, bytes_max).await
         } else {
             self.insert(connection, bytes_max).await
+        };
+        loaded.map_err(|error| self.with_type(error))
+    }
+
+    /// The server's words do not say what the column takes, and may say that a refused value was cut.
+    fn with_type(&self, mut error: SqlError) -> SqlError {
+        if let SqlError::BadRow { column: Some(name), reason } = &mut error
+            && let Some(column) = self.into.iter().find(|column| column.name == *name)
+            && reason.starts_with("Data t")
+        {
+            *reason = format!("the value does not fit {}", column.type_name());
         }
+        error
     }
 
     /// Appends the row's values. One that the server could not take or give back in a packet is refused.

@@ -30,15 +30,21 @@ pub fn compare(column: &Column, operator: &str, cursor: Cursor) -> String {
     };
     let exact = format!("coalesce({function}({name}), {0}) {operator} {0}", rank.min(i64::MAX.into()));
     match candidates(&name, cursor).filter(|_| operator == ">=") {
-        Some(ranges) => format!("(({}) AND {exact})", ranges.join(" OR ")),
+        // The planner looks no deeper than one flat `OR`.
+        Some(ranges) => {
+            format!(
+                "({})",
+                ranges.iter().map(|range| format!("{range} AND {exact}")).collect::<Vec<_>>().join(" OR ")
+            )
+        }
         None => exact,
     }
 }
 
 /// Ranges of an index that hold every value from `cursor` on, whatever its spelling.
 fn candidates(name: &str, cursor: Cursor) -> Option<Vec<String>> {
-    // Without statistics, the planner takes an open range for a quarter of the table.
-    let from = |low: String| format!("likelihood({name} >= {low}, 0.001)");
+    // Blobs sort last. Without statistics, the planner takes an open range for a quarter of the table.
+    let from = |low: String| format!("{name} BETWEEN {low} AND x''");
     if let Cursor::Integer(n) = cursor {
         return Some(vec![from(n.to_string()), from("''".to_owned())]);
     }
@@ -177,5 +183,30 @@ impl<'a> Survey<'a> {
             format!("the cursor `{}` {finding}", self.name),
             "give all its values one spelling, such as `2024-01-05 10:00:00`, or choose another cursor",
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn c11_a_window_is_read_through_the_index() {
+        let (stamp, number) = ("2024-01-05T10:00:00", "1704448800");
+        for (declared, low) in [("DATETIME", stamp), ("TEXT", stamp), ("INTEGER", number), ("REAL", number)] {
+            let connection = Connection::open_in_memory().unwrap();
+            crate::functions::register(&connection).unwrap();
+            let create = format!(
+                "CREATE TABLE t (id INTEGER PRIMARY KEY, at {declared}, v); CREATE INDEX by_at ON t (at)"
+            );
+            connection.execute_batch(&create).unwrap();
+            let window = compare(&types::typed("at", declared, true), ">=", low.parse().unwrap());
+            for rest in ["", "OR at IS NULL"] {
+                let sql = format!("EXPLAIN QUERY PLAN SELECT * FROM t WHERE {window} {rest}");
+                let mut explain = connection.prepare(&sql).unwrap();
+                let steps: Vec<String> = explain.query_map([], |row| row.get(3)).unwrap().flatten().collect();
+                assert!(!steps.iter().any(|step| step.starts_with("SCAN")), "{sql}: {steps:?}");
+            }
+        }
     }
 }

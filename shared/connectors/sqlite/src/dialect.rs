@@ -163,7 +163,10 @@ impl Dialect for Side {
             format!("ALTER TABLE {quoted} ADD COLUMN {wider} {}", types::in_ddl(types::declared(to))),
             format!("UPDATE {quoted} SET {wider} = {value}"),
             format!("ALTER TABLE {quoted} DROP COLUMN {column}"),
+            // Views of the column are broken until it is back, which a rename would otherwise refuse.
+            "PRAGMA writable_schema = ON".to_owned(),
             format!("ALTER TABLE {quoted} RENAME COLUMN {wider} TO {column}"),
+            "PRAGMA writable_schema = OFF".to_owned(),
         ])
     }
 
