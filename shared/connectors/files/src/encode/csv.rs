@@ -5,6 +5,8 @@ use strandline_model::endpoint::Files;
 use strandline_model::schema::{Column, Kind};
 use strandline_model::{Fault, Result};
 
+use super::bytes_in;
+
 const LINE_END: &[u8] = b"\r\n";
 /// PostgreSQL's `COPY` stops at a line with only this.
 const END_OF_COPY: &[u8] = b"\\.";
@@ -63,7 +65,8 @@ impl Csv {
     }
 
     pub fn lines(&self, rows: &RecordBatch) -> Result<Vec<u8>> {
-        let (views, mut out, mut scratch) = (views(rows)?, Vec::new(), Vec::new());
+        let (views, mut scratch) = (views(rows)?, Vec::new());
+        let mut out = Vec::with_capacity(bytes_in(rows)? * 3 / 2);
         for row in 0..rows.num_rows() {
             for (view, is_numeric) in views.iter().zip(&self.is_numeric) {
                 match view.get(row) {

@@ -80,6 +80,11 @@ fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Bytes> {
     compressed.map(Bytes::from).map_err(Fault::bug)
 }
 
+/// Columns read from the stage share one buffer, so their buffers' sizes would count it many times.
+fn bytes_in(rows: &RecordBatch) -> Result<usize> {
+    rows.columns().iter().map(|array| Ok(array.to_data().get_slice_memory_size()?)).sum()
+}
+
 /// Files have no quarantine, so the usual remedy does not hold.
 pub fn bad_row(reject: &Reject, key: &[Column]) -> Fault {
     let remedy = "mend the row, leave it out with `where` or `exclude`, or write another `format`";

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use arrow::array::Array;
 use arrow::datatypes::{Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
 use parquet::arrow::arrow_writer::{
@@ -21,7 +20,7 @@ use strandline_model::schema::Column;
 use strandline_model::{Fault, Result};
 
 use super::parquet_types::{self, Misfit};
-use super::{Batches, Content, bad_row};
+use super::{Batches, Content, bad_row, bytes_in};
 use crate::threads::{ENCODERS, blocking};
 
 /// In memory, before encoding.
@@ -82,9 +81,7 @@ async fn gather(mut batches: Batches<'_>) -> Result<Option<(Arc<[RecordBatch]>, 
     while bytes < ROW_GROUP_BYTES
         && let Some(rows) = batches.try_next().await?
     {
-        for array in rows.columns() {
-            bytes += array.to_data().get_slice_memory_size()?;
-        }
+        bytes += bytes_in(&rows)?;
         group.push(rows);
     }
     Ok((!group.is_empty()).then(|| (group.into(), batches)))

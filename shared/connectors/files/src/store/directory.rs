@@ -38,7 +38,8 @@ impl Store for Directory {
 
     async fn check(&self, folder: &str) -> Result<()> {
         self.at("write to", folder, |path| {
-            let nearest = path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+            let is_missing = |folder: &&Path| matches!(folder.try_exists(), Ok(false));
+            let nearest = path.ancestors().find(|folder| !is_missing(folder)).unwrap_or(Path::new("."));
             tempfile::tempfile_in(nearest).map(drop)
         })
         .await
