@@ -1,0 +1,217 @@
+"""The cases. Each gives its results with the baseline first."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from contest import Contender, Result, compete, empty_folder
+from databases import Fingerprint, Mariadb, Postgres, file_fingerprint
+from measure import Pipeline, run
+from proxy import Proxy
+from tools import Job, Strandline, Tool, pipe
+
+SMALL_TABLES = 500
+SMALL_TABLE_ROWS = 100
+ROUND_TRIP_SECONDS = 0.020
+TARGET = Postgres("target")
+NEWEST_STAMP = """SELECT to_char(max(updated_at), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') FROM orders"""
+
+
+def generate(name: str, rows: int) -> Postgres:
+    source = Postgres(name).recreate()
+    source.run_file("orders.sql", rows)
+    return source
+
+
+@dataclass
+class Bench:
+    rows: int
+    repeats: int
+    folder: Path
+    strandline: Strandline
+    peers: dict[str, Tool]
+
+    @cached_property
+    def source(self) -> Postgres:
+        return generate("source", self.rows)
+
+    @property
+    def own_tools(self) -> dict[str, Tool]:
+        return {"pipe": pipe, "strandline": self.strandline}
+
+    def compete(self, contenders: list[Contender], expected: Fingerprint) -> list[Result]:
+        return compete(contenders, self.repeats, lambda: expected)
+
+    def first_load(self, name: str, tool: Tool, job: Job) -> Contender:
+        def prepare() -> Pipeline:
+            TARGET.recreate()
+            empty_folder(job.folder)
+            return tool(job)
+
+        def fingerprint() -> Fingerprint:
+            return (
+                file_fingerprint(job.file.parent, job.file_format)
+                if job.file_format
+                else TARGET.fingerprint()
+            )
+
+        return Contender(name, job.folder, prepare, fingerprint)
+
+    def full_loads(self, source: Postgres, tools: dict[str, Tool]) -> list[Result]:
+        job = Job(source, TARGET, self.folder)
+        return self.compete([self.first_load(*tool, job) for tool in tools.items()], source.fingerprint())
+
+    def full(self) -> list[Result]:
+        """Full load, PostgreSQL to PostgreSQL"""
+        return self.full_loads(self.source, self.own_tools | self.peers)
+
+    def large(self) -> list[Result]:
+        """Full load of ten times the rows"""
+        source = generate("large", 10 * self.rows)
+        results = self.full_loads(source, self.own_tools)
+        source.drop()
+        TARGET.drop()
+        return results
+
+    def to_files(self, file_format: str, tools: dict[str, Tool]) -> list[Result]:
+        job = Job(self.source, TARGET, empty_folder(self.folder), "csv")
+        run(pipe(job))
+        expected, job = file_fingerprint(job.file.parent, "csv"), replace(job, file_format=file_format)
+        return self.compete([self.first_load(*tool, job) for tool in tools.items()], expected)
+
+    def csv(self) -> list[Result]:
+        """To CSV"""
+        return self.to_files("csv", self.own_tools | self.peers)
+
+    def parquet(self) -> list[Result]:
+        """To Parquet"""
+        return self.to_files("parquet", self.peers | {"strandline": self.strandline})
+
+    def increments(self, source: Postgres, change: Callable[[], None]) -> list[Result]:
+        """Each tool keeps a copy of its own, which it first loads untimed."""
+        tools, cursor = self.own_tools | self.peers, ""
+        targets = [Postgres(f"copy{number}") for number in range(len(tools))]
+
+        def contender(name: str, tool: Tool, target: Postgres) -> Contender:
+            job = Job(source, target.recreate(), empty_folder(self.folder / target.name), upsert=True)
+            run(tool(job), job.folder)
+            target.ask("VACUUM (ANALYZE) orders")
+            return Contender(name, job.folder, lambda: tool(replace(job, cursor=cursor)), target.fingerprint)
+
+        def start_turn() -> Fingerprint:
+            nonlocal cursor
+            cursor = source.ask(NEWEST_STAMP)
+            change()
+            return source.fingerprint()
+
+        contenders = [contender(*tool, target) for tool, target in zip(tools.items(), targets, strict=True)]
+        results = compete(contenders, self.repeats, start_turn)
+        for target in targets:
+            target.drop()
+        return results
+
+    def upsert(self) -> list[Result]:
+        """Upsert of 10% changed and 1% new rows"""
+        source = Postgres("changing").recreate(self.source.name)
+        return self.increments(source, lambda: source.run_file("changes.sql", self.rows))
+
+    def no_change(self) -> list[Result]:
+        """No change"""
+        return self.increments(self.source, lambda: None)
+
+    def same_stamp(self) -> list[Result]:
+        """No change, with one stamp on every row"""
+        source = Postgres("changing").recreate(self.source.name)
+        source.ask(
+            "UPDATE orders SET updated_at = '2024-06-01 12:00Z'", "VACUUM FULL", "VACUUM (FREEZE, ANALYZE)"
+        )
+        return self.increments(source, lambda: None)
+
+    def verify(self) -> list[Result]:
+        """Verify of two equal PostgreSQL tables"""
+        job = Job(self.source, TARGET.recreate(), empty_folder(self.folder))
+        proxy = Proxy(TARGET.server_port, 0)
+        source, target = self.source.through(proxy.port), TARGET.through(proxy.port)
+        run(self.strandline(replace(job, source=source, target=target)), job.folder)
+        TARGET.ask("VACUUM (ANALYZE) orders")
+        in_order = "COPY (SELECT * FROM orders ORDER BY id) TO STDOUT (FORMAT binary)"
+        compare = ["bash", "-c", 'cmp - <("$@") && wait $!', "compare", *target.psql(in_order)]
+        verify = self.strandline.command(job.folder, source.url, target.url, {"orders": {}}, "verify")
+        results = []
+        for name, pipeline in (("pipe", [source.psql(in_order), compare]), ("strandline", verify)):
+            proxy.bytes_moved = 0
+            (result,) = self.compete([Contender(name, job.folder, pipeline.copy, dict)], {})
+            results.append(replace(result, bytes_moved=proxy.bytes_moved // self.repeats))
+        # A verify that missed this would be fast for the wrong reason.
+        TARGET.ask("UPDATE orders SET units = units + 1 WHERE id = 7")
+        run(verify, job.folder, status=3)
+        return results
+
+    def tables(self) -> list[Result]:
+        """500 tables of 100 rows"""
+        source, names = Postgres("changing").recreate(), [f"t{number}" for number in range(SMALL_TABLES)]
+        source.run_file("orders.sql", SMALL_TABLE_ROWS)
+        create = "CREATE TABLE {0} AS TABLE orders; ALTER TABLE {0} ADD PRIMARY KEY (id)"
+        source.ask(*map(create.format, names), "DROP TABLE orders", "VACUUM (FREEZE, ANALYZE)")
+        tools: dict[str, Tool] = {
+            "pipe": lambda _: [["pg_dump", source.url], [*TARGET.psql(), "-1", "-f-"]],
+            "strandline": lambda job: self.strandline.command(job.folder, source.url, TARGET.url, {"*": {}}),
+        }
+        contenders = [self.first_load(*tool, Job(source, TARGET, self.folder)) for tool in tools.items()]
+        for contender in contenders:
+            contender.fingerprint = lambda: TARGET.table_fingerprints(names)
+        return self.compete(contenders, source.table_fingerprints(names))
+
+    def latency(self) -> list[Result]:
+        """Full load with a round trip of 20 ms"""
+        direct = Job(self.source, TARGET, self.folder)
+        contenders = [self.first_load("strandline, no proxy", self.strandline, direct)]
+        for seconds in (0, ROUND_TRIP_SECONDS):
+            port = Proxy(TARGET.server_port, seconds).port
+            job = Job(self.source.through(port), TARGET.through(port), self.folder)
+            for name, tool in self.own_tools.items():
+                contenders.append(self.first_load(f"{name}, {seconds * 1000:.0f} ms", tool, job))
+        return self.compete(contenders, self.source.fingerprint())
+
+    def mysql(self) -> list[Result]:
+        """Full load, MariaDB to MariaDB"""
+        source, target = Mariadb("source").recreate(), Mariadb("target")
+        source.fill_from(self.source)
+        dump = [source.client("mariadb-dump", "--single-transaction"), target.client("mariadb")]
+
+        def contender(name: str, command: Callable[[], Pipeline]) -> Contender:
+            def prepare() -> Pipeline:
+                target.recreate()
+                empty_folder(self.folder)
+                return command()
+
+            return Contender(name, self.folder, prepare, target.fingerprint)
+
+        def strandline() -> Pipeline:
+            plain = "?ssl-mode=disabled"
+            return self.strandline.command(
+                self.folder, source.url + plain, target.url + plain, {"orders": {}}
+            )
+
+        return self.compete(
+            [contender("pipe", dump.copy), contender("strandline", strandline)], source.fingerprint()
+        )
+
+
+CASES: dict[str, Callable[[Bench], list[Result]]] = {
+    case.__name__.replace("_", "-"): case
+    for case in (
+        Bench.full,
+        Bench.upsert,
+        Bench.parquet,
+        Bench.csv,
+        Bench.no_change,
+        Bench.same_stamp,
+        Bench.verify,
+        Bench.tables,
+        Bench.latency,
+        Bench.mysql,
+        Bench.large,
+    )
+}
