@@ -2,8 +2,7 @@
 
 import { call, runPath, taskPath } from "./api.js";
 import { h, patch } from "./dom.js";
-import { capital } from "./format.js";
-import { button, isLive, note, paragraph, runLink } from "./parts.js";
+import { button, isLive, note, paragraph, runLink, verdict } from "./parts.js";
 
 const objectsOf = (form) => (form.object.value ? [form.object.value] : undefined);
 
@@ -27,27 +26,42 @@ export function openDialog(id, task) {
   dialog.showModal();
 }
 
+/** The run that the answer is about, while it may still change. */
+let followed = null;
+
 export function start(task, route, body) {
   return ask(`${taskPath(task)}/${route}`, body, (run) => {
-    if (run.status !== "ignored" && run.status !== "refused") {
-      return note("good", "Started", h("p", null, run.reason && `${capital(run.reason)}. `, runLink(run, "Follow the run")));
-    }
     // On a full refresh, `force` would also take over a table that is not ours.
     const mayForce = run.status === "ignored" && route === "runs" && body.refresh !== "full";
-    return note("warn", capital(run.status), paragraph(run.reason), mayForce && button("button", "force", "Start anyway"));
+    showRun(run, mayForce && button("button", "force", "Start anyway"));
   });
 }
 
 export function cancel(runId) {
-  return ask(`${runPath(runId)}/cancel`, {}, (run) =>
-    isLive(run) || run.status === "cancelled"
-      ? note("plain", "Cancel accepted", h("p", null, "What the run has committed stays in the target."))
-      : note("plain", "Nothing to cancel", h("p", null, `The run had already ended as ${run.status}.`)));
+  return ask(`${runPath(runId)}/cancel`, {}, (run) => (isLive(run) ? show(note("plain", "Stopping"), run.run_id) : showRun(run)));
 }
 
-export const dismiss = () => patch(document.getElementById("answer"));
+/** Keeps the answer up to date, since a run that has started can still be refused, or fail. */
+export async function follow() {
+  const run = followed && (await call(runPath(followed)));
+  if (run && run.run_id === followed && run.status !== "running") showRun(run);
+}
 
-async function ask(path, body, describe) {
-  const answer = await call(path, body).then(describe, (error) => note("bad", "Not done", paragraph(error.message)));
+export function dismiss() {
+  followed = null;
+  patch(document.getElementById("answer"));
+}
+
+function showRun(run, offer) {
+  const content = [run.reason && paragraph(run.reason), offer || h("p", null, runLink(run, "See the run"))];
+  show(note(...verdict(run), content), isLive(run) ? run.run_id : null);
+}
+
+function show(answer, runId = null) {
+  followed = runId;
   patch(document.getElementById("answer"), answer, button("button.dismiss", "dismiss", "×", { "aria-label": "Dismiss" }));
+}
+
+function ask(path, body, answer) {
+  return call(path, body).then(answer, (error) => show(note("bad", "Not done", paragraph(error.message))));
 }

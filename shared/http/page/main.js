@@ -1,6 +1,6 @@
 // Routing, polling and events.
 
-import { FORMS, cancel, dismiss, openDialog, start } from "./actions.js";
+import { FORMS, cancel, dismiss, follow, openDialog, start } from "./actions.js";
 import { Refusal, call, hasToken, runPath, setToken, taskPath } from "./api.js";
 import { h, patch } from "./dom.js";
 import { isLive, note, paragraph } from "./parts.js";
@@ -36,7 +36,7 @@ async function refresh() {
 
 async function load() {
   const [, kind, name] = location.hash.split("/").map(decodeName);
-  const tasks = await call("tasks");
+  const [tasks] = await Promise.all([call("tasks"), follow()]);
   const screen = await (kind === "runs" ? loadRun(name) : loadTask(tasks, name)).catch(failure);
   return { tasks, isBusy: tasks.some((task) => task.active_run), ...screen };
 }

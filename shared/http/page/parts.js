@@ -14,22 +14,24 @@ const STAGES = {
 };
 
 export const isLive = (run) => run.status === "running" || run.status === "paused";
+export const hasDifferences = (item) => (item.objects ?? [item]).some((object) => object.equal === false);
 export const kindName = (kind) => KINDS[kind] ?? capital(kind);
 export const triggerName = (run) => TRIGGERS[run.trigger];
 
 export const badge = (tone, text) => h(`span.badge.${tone}`, null, text);
 
-/** For a run or one of its objects. A verification that found damage succeeded, but is no good news. */
-export function statusBadge(item) {
-  const differs = (item.objects ?? [item]).some((object) => object.equal === false);
-  if (item.status === "succeeded" && differs) return badge("warn", "Differences");
-  return badge(TONES[item.status] ?? "plain", capital(item.status));
+/** The tone and word for a run or one of its objects. A verification that found damage is no good news. */
+export function verdict(item) {
+  if (item.status === "succeeded" && hasDifferences(item)) return ["warn", "Differences"];
+  return [TONES[item.status] ?? "plain", capital(item.status)];
 }
+
+export const statusBadge = (item) => badge(...verdict(item));
 
 export function runName(run) {
   if (run.flushes != null) return "Continuous";
   const kinds = new Set(run.objects.map((object) => object.kind).filter(Boolean));
-  return kinds.size > 0 ? [...kinds].map(kindName).join(", ") : "Request";
+  return kinds.size > 0 ? [...kinds].map(kindName).join(", ") : isLive(run) ? "Starting" : "Request";
 }
 
 /** Nothing where the table has the object's own name. */

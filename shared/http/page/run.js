@@ -4,7 +4,7 @@ import { taskPath } from "./api.js";
 import { chunks } from "./charts.js";
 import { h } from "./dom.js";
 import { bytes, capital, count, day, duration, elapsed, plural, prose, relative, sum, utc } from "./format.js";
-import { cancelButton, destination, errorNote, isLive, kindName, note, paragraph, runName, section, statusBadge, tile, triggerName } from "./parts.js";
+import { cancelButton, destination, errorNote, hasDifferences, isLive, kindName, note, paragraph, runName, section, statusBadge, tile, triggerName } from "./parts.js";
 
 const LOADED = ["read", "inserted", "updated", "unchanged", "deleted", "rejected"];
 const FOUND = ["compared", "missing", "extra", "different", "repaired", "pending"];
@@ -14,8 +14,8 @@ export function runView(run) {
   const { objects } = run;
   const changed = sum(objects, "inserted") + sum(objects, "updated") + sum(objects, "deleted");
   const [label, key] = objects.some((object) => "compared" in object) ? ["Rows compared", "compared"] : ["Rows read", "read"];
-  // With many objects, the ones that failed must not be found by scrolling.
-  const ordered = objects.toSorted((one, other) => Boolean(other.error) - Boolean(one.error));
+  const isInTrouble = (object) => Boolean(object.error) || hasDifferences(object);
+  const ordered = objects.toSorted((one, other) => isInTrouble(other) - isInTrouble(one));
   return [
     h("header", null,
       h("div", null,
@@ -29,7 +29,7 @@ export function runView(run) {
       tile("Staged", bytes(sum(objects, "bytes")), run.api_calls > 0 && plural(run.api_calls, "API call"))),
     h("div.notes", null,
       run.error ? errorNote(run.error) : run.reason && note("plain", capital(run.status), paragraph(run.reason)),
-      list("warn", "Warnings", run.warnings)),
+      list("warn", "Warnings", run.warnings.map(prose))),
     objects.length > 0 && section("Objects", null, ordered.map(objectCard)),
   ];
 }
@@ -51,12 +51,11 @@ function objectCard(object) {
       object.watermark != null && text("Watermark", String(object.watermark)),
       object.earliest && text("Earliest date", day(object.earliest))),
     object.error && errorNote(object.error),
-    list("warn", "Warnings", object.warnings),
-    list("busy", "Schema changes", object.schema_changes),
-    keys,
-    list("warn", "Columns that differ", object.different_columns));
+    list("warn", "Warnings", object.warnings.map(prose)),
+    list("busy", "Schema changes", object.schema_changes.map(prose)),
+    h("div.notes.across", null, keys, list("warn", "Columns that differ", object.different_columns)));
 }
 
 function list(tone, title, items) {
-  return items?.length > 0 && note(tone, title, h("ul", null, items.map((item) => h("li", null, prose(item)))));
+  return items?.length > 0 && note(tone, title, h("ul", null, items.map((item) => h("li", null, item))));
 }

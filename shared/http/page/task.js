@@ -65,12 +65,12 @@ function summary(task) {
   const [fresh, verified] = [oldest(objects, "fresh_as_of"), oldest(objects, "last_verified_at")];
   const share = (test) => `${objects.filter(test).length} of ${plural(objects.length, "object")}`;
   const isLoaded = (object) => object.fresh_as_of;
-  const verdict = objects.some(differs) ? `differences in ${share(differs)}` : `${share((object) => object.last_equal_at)} equal`;
+  const findings = objects.some(differs) ? `differences in ${share(differs)}` : `${share((object) => object.last_equal_at)} equal`;
   return h("dl.tiles", null,
     tile("Data as of", since(fresh), fresh && objects.every(isLoaded) ? utc(fresh) : `${share(isLoaded)} loaded`),
     tile("Next run", nextRun(task), task.schedule ?? "no schedule"),
     tile("Last run", last_run ? runLink(last_run, relative(last_run.ended_at)) : "never", last_run && `${last_run.status} in ${duration(elapsed(last_run))}`),
-    tile("Last verification", since(verified), verified && verdict));
+    tile("Last verification", since(verified), verified && findings));
 }
 
 function problems({ last_run, objects }) {
@@ -88,7 +88,7 @@ function activeRun(run) {
   return h("div.card.padded", { "data-key": "active" },
     h("div.heading", null,
       h("div.title", null, statusBadge(run), runLink(run, runName(run)),
-        h("span.muted", null, `${done}, ${plural(sum(run.objects, "read"), "row")} read, ${duration(elapsed(run))}`)),
+        h("span.muted", null, run.objects.length > 0 && `${done}, ${plural(sum(run.objects, "read"), "row")} read, `, duration(elapsed(run)))),
       cancelButton(run)),
     run.reason && note("warn", capital(run.status), paragraph(run.reason)),
     progress.total > 0 && chunks(progress));

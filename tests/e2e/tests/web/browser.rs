@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 use strandline_testkit::{Project, Running, wait_for, wait_until};
@@ -13,16 +14,21 @@ pub const ENTER: &str = "\u{e007}";
 pub const ESCAPE: &str = "\u{e00c}";
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-    --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server --window-size=1280,900";
+    --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server \
+    --force-prefers-reduced-motion --window-size=1280,900";
 
 pub struct Browser {
     session: String,
     _driver: Running,
     _profile: Project,
+    _turn: MutexGuard<'static, ()>,
 }
 
 impl Browser {
     pub fn open(url: &str) -> Self {
+        // Several starting at once on a small machine could pass chromedriver's own time limit.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         let driver = Running::start(Command::new("chromedriver").arg("--port=0"));
         let port = wait_for("chromedriver", || {
             Some(driver.stdout().split_once("successfully on port ")?.1.split_once('.')?.0.to_owned())
@@ -40,7 +46,7 @@ impl Browser {
         let sessions = format!("http://127.0.0.1:{port}/session");
         let session = command(&sessions, json!({"capabilities": {"alwaysMatch": wanted}}));
         let session = format!("{sessions}/{}", session["sessionId"].as_str().unwrap());
-        let browser = Self { session, _driver: driver, _profile: profile };
+        let browser = Self { session, _driver: driver, _profile: profile, _turn: turn };
         browser.command("url", json!({"url": url}));
         browser
     }

@@ -15,7 +15,7 @@ fn every_action_reaches_the_target_and_shows_its_answer() {
     let server = Server::start(&shop.project);
     let browser = Browser::open(&server.url);
     browser.click("[data-action=cancel]");
-    browser.sees("#answer", "Cancel accepted");
+    browser.sees("#answer", "Cancelled");
     browser.sees(NEWEST_RUN, "Cancelled");
     drop(blocked);
 
@@ -40,6 +40,7 @@ fn every_action_reaches_the_target_and_shows_its_answer() {
     shop.target.execute("DELETE FROM orders WHERE id = 9");
     browser.click("[data-action=verify]");
     browser.click("#verify .primary");
+    browser.sees("#answer", "Differences");
     browser.sees("nav", "Differences");
     browser.click("#answer a");
     browser.sees("article", "Some missing keys");
@@ -47,6 +48,7 @@ fn every_action_reaches_the_target_and_shows_its_answer() {
     browser.click("[data-action=verify]");
     browser.click("#verify [name=repair]");
     browser.click("#verify .primary");
+    browser.sees("#answer", "Succeeded");
     browser.sees("nav", "Healthy");
     assert_eq!(shop.target.count("orders"), 7);
 
