@@ -4,7 +4,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayData, ArrayRef, BinaryArray, BooleanBufferBuilder, StringArray, make_array};
 use arrow::buffer::{Buffer, MutableBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, SchemaRef};
-use arrow::record_batch::RecordBatch;
+use arrow::record_batch::{RecordBatch, RecordBatchOptions};
 
 use super::{Value, text};
 use crate::Result;
@@ -75,8 +75,10 @@ impl BatchBuilder {
     /// Takes the rows so far and leaves the builder empty.
     pub fn finish(&mut self) -> Result<RecordBatch> {
         let arrays = self.columns.iter_mut().map(ColumnBuilder::finish).collect::<Result<_>>()?;
+        // The key of a table that has none is a batch with no columns.
+        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         (self.rows, self.bytes) = (0, 0);
-        Ok(RecordBatch::try_new(self.schema.clone(), arrays)?)
+        Ok(RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?)
     }
 }
 
