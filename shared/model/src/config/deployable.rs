@@ -3,10 +3,12 @@
 use super::Config;
 use super::address;
 use super::connection::{Connection, Kind};
+use super::tree::same_keyword;
 use crate::endpoint::Reference;
 use crate::{Fault, Result};
 
 const SECRET_KEYS: &[&str] = &["password", "client_secret", "private_key", "refresh_token"];
+const FILE_OPTIONS: &[&str] = &["sslrootcert", "sslca", "sslcert", "sslkey"];
 /// Stands for a reference while a URL's own text is examined.
 const MASK: &str = "\0";
 
@@ -23,9 +25,9 @@ impl Config {
 
 fn check_place(connection: &Connection) -> Result<()> {
     let url = connection.keys.url.0.masked(MASK).to_ascii_lowercase();
-    let names_a_file = ["sslrootcert=", "ssl-ca=", "ssl_ca="].iter().any(|option| {
-        url.split(['?', '&']).any(|part| part.strip_prefix(option).is_some_and(|value| value != "system"))
-    });
+    let mut options = url.split(['?', '&']).skip(1).filter_map(|option| option.split_once('='));
+    let names_a_file = options
+        .any(|(name, value)| value != "system" && FILE_OPTIONS.iter().any(|known| same_keyword(name, known)));
     match connection.kind() {
         Some(Kind::Sqlite) => Err(Fault::invalid(
             "Lambda cannot reach a SQLite file",

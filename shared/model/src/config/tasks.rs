@@ -66,9 +66,9 @@ fn check_ends(entry: &Entry, task: &Task, ends: Ends) -> Result<(), Problem> {
     if ends.target == Some(Kind::Salesforce) {
         return refuse(entry, "target", "Salesforce can only be a source", "name a database or files");
     }
-    if ends.target == Some(Kind::Files) && task.commit_interval == CommitInterval::Run {
-        let remedy = "remove the key, as each file already appears whole or not at all";
-        return refuse(entry, "commit_interval", "files cannot show a whole run in one transaction", remedy);
+    if matches!(ends.target, Some(Kind::Files | Kind::Mysql)) && task.commit_interval == CommitInterval::Run {
+        let cause = "only PostgreSQL and SQLite can show a whole run in one transaction";
+        return refuse(entry, "commit_interval", cause, "write a number of rows, or remove the key");
     }
     Ok(())
 }

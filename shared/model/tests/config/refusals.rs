@@ -65,7 +65,7 @@ fn task_that_cannot_work_is_refused_with_a_remedy() {
         ("source: db\ntarget: lake\nobjects: {t: {cursor: at}}", "set `load` to `append` or `changes`"),
         (
             "source: db\ntarget: lake\nobjects: t\ncommit_interval: run",
-            "line 10, `commit_interval`: files cannot",
+            "line 10, `commit_interval`: only PostgreSQL and SQLite",
         ),
         ("source: db\nobjects: t", "line 6, `main`: the key `target` is missing"),
         ("source: db\ntarget: db\nobjects:", "the task has no objects"),
