@@ -14,7 +14,7 @@ use crate::args::{Cli, Command, Global, RunArgs, Scope};
 use crate::backend::Backend;
 use crate::config_file::ConfigFile;
 use crate::output::{Answer, Exit};
-use crate::serve::{Served, serve};
+use crate::serve::serve;
 use crate::signals::Signals;
 use crate::{adhoc, demo, text};
 
@@ -45,11 +45,7 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Answer> {
         Command::Cancel { task } => cancel(&open().await?, task).await,
         Command::Reset { scope, yes } => reset(&open().await?, scope, yes).await,
         Command::Serve(args) => {
-            let served = match open().await? {
-                Backend::Local(driver) => Served::Local(driver),
-                Backend::Stack(engine) => Served::Stack(engine),
-            };
-            serve(served, &args).await?;
+            serve(open().await?, &args).await?;
             Answer::new(&json!({"status": "stopped"}), "")
         }
         Command::Apply { dry_run } => apply(&global, dry_run).await,

@@ -6,7 +6,7 @@ use strandline_engine::Engine;
 use strandline_local::Driver;
 use strandline_model::report::{RunReport, Status};
 use strandline_model::request::Request;
-use strandline_model::{FaultKind, Instant, Result};
+use strandline_model::{FaultKind, Result};
 use tokio::time::sleep;
 
 use crate::backend::Backend;
@@ -18,26 +18,21 @@ const LOCAL_POLL: Duration = Duration::from_millis(200);
 const STACK_POLL: Duration = Duration::from_millis(500);
 
 impl Backend {
-    /// Returns the run once it has ended or paused. A signal cancels it.
+    /// Returns the run once it has ended or paused, or at once if a continuous run takes the request over.
+    /// A signal cancels it.
     pub async fn run(&self, request: &Request, signals: &mut Signals) -> Result<RunReport> {
-        let engine = self.engine();
-        let refreshed_before = refresh_times(engine, request).await?;
-        let answer = match self {
-            Self::Local(driver) => drive(driver, request, signals).await?,
-            Self::Stack(_) => {
+        match self {
+            Self::Local(driver) => drive(driver, request, signals).await,
+            Self::Stack(engine) => {
                 let run_id = engine.ports.clock.new_id();
                 match engine.start(request, &run_id).await? {
                     run if run.run_id == run_id && !run.status.has_ended() => {
-                        follow(engine, &run_id, signals).await?
+                        follow(engine, &run_id, signals).await
                     }
-                    answer => answer,
+                    answer => Ok(answer),
                 }
             }
-        };
-        if answer.status == Status::Running {
-            return await_refresh(engine, request, &answer.run_id, &refreshed_before, signals).await;
         }
-        Ok(answer)
     }
 
     /// Returns the run once it has ended.
@@ -99,26 +94,6 @@ async fn follow(engine: &Engine, run_id: &str, signals: &Signals) -> Result<RunR
 async fn cancel_on_stack(engine: &Engine, run_id: &str) -> Result<RunReport> {
     engine.cancel(run_id).await?;
     while !engine.peek(run_id).await?.status.has_ended() {
-        sleep(STACK_POLL).await;
-    }
-    engine.report(run_id).await
-}
-
-async fn refresh_times(engine: &Engine, request: &Request) -> Result<Vec<Option<Instant>>> {
-    Ok(engine.status(&request.task).await?.objects.iter().map(|object| object.last_full_at).collect())
-}
-
-async fn await_refresh(
-    engine: &Engine,
-    request: &Request,
-    run_id: &str,
-    before: &[Option<Instant>],
-    signals: &Signals,
-) -> Result<RunReport> {
-    while !signals.has_come()
-        && engine.peek(run_id).await?.status == Status::Running
-        && refresh_times(engine, request).await? == before
-    {
         sleep(STACK_POLL).await;
     }
     engine.report(run_id).await

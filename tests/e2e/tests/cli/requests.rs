@@ -1,0 +1,133 @@
+//! What becomes of a request in each mode: batch, streaming and none.
+
+use serde_json::json;
+use strandline_testkit::{Running, Session, wait_until};
+
+use crate::pair::*;
+
+/// Starts a run that stays active until the session commits.
+fn held_run(pair: &Pair) -> (Session, Running) {
+    let session = pair.source.session();
+    session.execute("BEGIN; LOCK TABLE t IN ACCESS EXCLUSIVE MODE");
+    let running = pair.spawn(&["run", "--json", "--force"]);
+    wait_until("the run to wait for the lock", || {
+        pair.source.count("pg_locks WHERE NOT granted AND relation = 't'::regclass") > 0
+    });
+    (session, running)
+}
+
+/// Makes the task's mode batch, with a schedule that is not due for years.
+fn scheduled(pair: &Pair, object_keys: &str) -> Running {
+    pair.set_task(&format!("schedule: cron(0 0 1 1 ? 2099)\nobjects: {{t: {{{object_keys}}}}}"));
+    let server = pair.spawn(&["serve", "--listen", "127.0.0.1:0"]);
+    wait_until("the schedule to be live", || pair.status()["mode"] == "batch");
+    server
+}
+
+#[test]
+fn second_run_is_refused_while_status_and_history_still_answer() {
+    let pair = Pair::postgres(UPSERT);
+    let (session, first) = held_run(&pair);
+    let second = pair.exits(4, &["run"]);
+    assert_has(&second, json!({"status": "refused"}));
+    assert_mentions(&second["reason"], &[pair.status()["active_run"]["run_id"].as_str().unwrap()]);
+    assert_mentions(&pair.json(&["history"]), &["running", "refused"]);
+    session.execute("COMMIT");
+    first.wait().success();
+    pair.assert_equal();
+}
+
+#[test]
+fn full_request_cancels_the_active_run_and_starts() {
+    for is_batch in [false, true] {
+        let pair = Pair::postgres(UPSERT);
+        pair.sync();
+        let _server = is_batch.then(|| scheduled(&pair, UPSERT));
+        pair.insert(4, "04-01");
+        let (session, first) = held_run(&pair);
+        let full = pair.spawn(&["run", "--full", "--json"]);
+        assert_has(&first.wait().exits(4).json(), json!({"status": "cancelled"}));
+        session.execute("COMMIT");
+        assert_has(&full.wait().success().json()["objects"][0], json!({"kind": "full"}));
+        pair.assert_equal();
+    }
+}
+
+#[test]
+fn cancelled_run_writes_nothing_more() {
+    let pair = Pair::postgres(UPSERT);
+    pair.sync();
+    pair.insert(4, "04-01");
+    let (session, running) = held_run(&pair);
+    assert_has(&pair.json(&["cancel", "main"]), json!({"status": "cancelled"}));
+    session.execute("COMMIT");
+    running.wait().exits(4);
+    assert_eq!(pair.ids(), "1 2 3");
+    assert_has(&pair.json(&["cancel", "main"]), json!({"run_id": null}));
+    assert_has(&pair.sync(), json!({"inserted": 1}));
+}
+
+#[test]
+fn batch_mode_ignores_an_incremental_request_unless_it_is_forced() {
+    let pair = Pair::sqlite(UPSERT);
+    pair.sync();
+    let server = scheduled(&pair, UPSERT);
+    let ignored = pair.exits(4, &["run"]);
+    assert_has(&ignored, json!({"status": "ignored"}));
+    assert_mentions(&ignored["reason"], &["2099-01-01"]);
+    assert_has(&pair.object(&["run", "--force"]), json!({"kind": "incremental"}));
+    server.kill();
+    assert_has(&pair.sync(), json!({"kind": "incremental"}));
+}
+
+#[test]
+fn batch_mode_starts_an_overdue_refresh() {
+    let pair = Pair::sqlite(UPSERT);
+    pair.sync();
+    let _server = scheduled(&pair, &format!("{UPSERT}, full_refresh_every: 1ms"));
+    assert_has(&pair.sync(), json!({"kind": "full"}));
+}
+
+#[test]
+fn streaming_mode_ignores_an_incremental_request() {
+    let pair = Pair::sqlite(UPSERT);
+    let _running = pair.stream("1h");
+    assert_has(&pair.exits(4, &["run"]), json!({"status": "ignored"}));
+}
+
+#[test]
+fn streaming_mode_runs_a_full_request_at_the_next_flush_and_goes_on() {
+    let pair = Pair::sqlite(UPSERT);
+    let mut running = pair.stream("200ms");
+    pair.source.execute("UPDATE t SET v = 'unstamped' WHERE id = 1");
+    assert_mentions(&pair.exits(4, &["run", "--full"])["reason"], &["next flush"]);
+    wait_until("the refresh", || pair.target.count("t WHERE v = 'unstamped'") == 1);
+    assert!(!running.has_ended());
+}
+
+#[test]
+fn streaming_mode_ignores_a_full_request_while_a_refresh_is_under_way() {
+    let pair = Pair::postgres("");
+    pair.set_task(&format!("continuous: {{}}\nobjects: {{t: {{{UPSERT}}}}}"));
+    let _first_load = held_run(&pair);
+    assert_has(&pair.exits(4, &["run", "--full"]), json!({"status": "ignored"}));
+}
+
+#[test]
+fn streaming_mode_makes_an_overdue_refresh_by_itself() {
+    let pair = Pair::sqlite(&format!("{UPSERT}, full_refresh_every: 300ms"));
+    let _running = pair.stream("100ms");
+    pair.source.execute("UPDATE t SET v = 'unstamped' WHERE id = 1");
+    wait_until("the refresh", || pair.target.count("t WHERE v = 'unstamped'") == 1);
+}
+
+#[test]
+fn run_that_comes_too_soon_is_refused_with_the_time_but_a_full_one_is_not() {
+    let pair = Pair::sqlite("");
+    pair.set_task(&format!("min_interval: 1h\nobjects: {{t: {{{UPSERT}}}}}"));
+    pair.sync();
+    let refused = pair.exits(4, &["run"]);
+    assert_has(&refused, json!({"status": "refused"}));
+    assert_mentions(&refused["reason"], &["min_interval"]);
+    pair.json(&["run", "--full"]);
+}
