@@ -25,7 +25,7 @@ impl Engine {
     pub async fn live_runs(&self) -> Result<Vec<String>> {
         Ok(self
             .store()
-            .list::<Instant>(&keys::live(""), None)
+            .list::<serde::de::IgnoredAny>(&keys::live(""), None)
             .await?
             .into_iter()
             .map(|live| live.key.sort)

@@ -22,6 +22,10 @@ impl Extraction<'_> {
         let (plan, horizon, contents) = (self.plan, self.rules()?.horizon, self.contents().await?);
         let (ours, theirs) =
             (Query { api: Api::Rest, ..plan.query.clone() }, plan.contents_query(&plan.delivered()));
+        // An archive's old rows never get the values of a column that came later.
+        let identity = &plan.claim.during.identity;
+        let mut compared = plan.claim.columns.clone();
+        compared.retain(|column| identity.is_empty() || identity.contains(&column.name));
         let mut balances: HashMap<u128, Balance> = HashMap::new();
         self.is_at_rest = false;
         for (side, query, weight) in
@@ -37,7 +41,7 @@ impl Extraction<'_> {
                         page.rows.clone()
                     };
                     let cursors = self.cursors(&page.rows)?.filter(|_| is_source);
-                    let all = digests(&rows, &plan.claim.columns)?.into_iter().enumerate();
+                    let all = digests(&rows, &compared)?.into_iter().enumerate();
                     for (row, digest) in
                         all.filter(|(_, digest)| digest % u128::from(shares) == u128::from(share))
                     {

@@ -1,8 +1,8 @@
 //! Ends an object's turn: publishes it if it is ready, closes its fence, and leaves nothing behind.
 
-use strandline_model::Result;
 use strandline_model::batch::Counts;
 use strandline_model::report::{RunError, Stage, Status};
+use strandline_model::{Fault, Result};
 
 use super::summary::{summarise, updated_status};
 use crate::Engine;
@@ -64,7 +64,7 @@ impl Engine {
             }
             Err(fault) => {
                 warning = Some(format!(
-                    "the target could not be tidied, which the next run will do: {}",
+                    "the target could not be tidied, or asked whether the rows were published; the next run sees to both: {}",
                     fault.cause
                 ));
                 None
@@ -96,12 +96,11 @@ impl Engine {
 
     /// Closes the fence. The target, not our own state, knows whether the object was published.
     async fn release(&self, run: &Run, object: &Object) -> Result<Option<Counts>> {
-        match &object.plan {
-            Some(plan) if plan.writes && object.phase != (ObjectPhase::Closing { skips_target: true }) => {
-                self.target_of(run).await?.release(&plan.claim).await
-            }
-            _ => Ok(None),
+        let Some(plan) = object.plan.as_ref().filter(|plan| plan.writes) else { return Ok(None) };
+        if object.phase == (ObjectPhase::Closing { skips_target: true }) {
+            return Err(Fault::permanent("finishing failed twice", "run again"));
         }
+        self.target_of(run).await?.release(&plan.claim).await
     }
 
     /// As well as it can: what is missed expires at the source by itself.

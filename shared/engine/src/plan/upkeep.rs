@@ -25,9 +25,11 @@ impl Planner<'_> {
     ) -> Result<bool> {
         let Survey { options, object, spec, state, probe, decision, .. } = survey;
         let reads_all = decision.kind == LoadKind::Full || spec.cursor.is_none();
-        if decision.replaces || decision.purpose == Purpose::FirstLoad {
-            // What a failed attempt or a period delivered may be gone by now, so the next run sweeps.
-            let has_delivered = !decision.replaces && !decision.known.columns.is_empty();
+        // What a failed attempt or a period delivered may be gone by now. Where a first load may remove
+        // nothing, the next run sweeps.
+        let has_delivered = !decision.replaces && !decision.known.columns.is_empty();
+        let may_sweep = has_delivered && !decision.known.foreign_rows && decision.earliest.is_none();
+        if decision.replaces || (decision.purpose == Purpose::FirstLoad && !may_sweep) {
             let clean_at = (!has_delivered).then_some(probe.now);
             (progress.swept_at, progress.deletes_until) = (clean_at, clean_at);
         } else if spec.replicates_deletes() {

@@ -94,14 +94,19 @@ impl Engine {
                 (warnings, api_calls) = (selection.warnings, source.api_calls().unwrap_or(0));
                 let first =
                     |stored: Option<&Vec<Chosen>>| stored.is_none().then(|| selection.objects.clone());
-                store.lasting().update(&keys::roster(&run.id), first).await?.unwrap_or_default()
+                store.update(&keys::roster(&run.id), first).await?.unwrap_or_default()
             }
         };
         let marker = |(object, chosen): (u32, &Chosen)| {
             let open = Open { object, chosen: chosen.clone(), sent: Sent::Nothing };
             store.item(keys::open(&run.id, Turn { round: run.round, object }), 1, &open)
         };
-        store.put_all((0..).zip(&roster).map(marker).collect::<Result<_>>()?).await?;
+        let mut items: Vec<_> = (0..).zip(&roster).map(marker).collect::<Result<_>>()?;
+        if run.round > 0 {
+            // A continuous run outlives their expiry, so each flush renews them.
+            items.extend([store.item(keys::roster(&run.id), 1, &roster)?, self.history_entry(run)?]);
+        }
+        store.put_all(items).await?;
         self.move_on(run, |run| {
             (run.phase, run.objects) = (Phase::Working, roster.len() as u32);
             run.warnings.extend(warnings.iter().cloned());

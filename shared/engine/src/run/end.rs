@@ -1,6 +1,5 @@
 use strandline_model::Result;
 use strandline_model::decide::later;
-use strandline_model::decide::objects::Chosen;
 use strandline_model::report::{ObjectReport, RunReport, Status};
 
 use crate::Engine;
@@ -73,14 +72,10 @@ impl Engine {
         self.archive(run).await
     }
 
-    /// Lets the history of an ended run expire, and takes it off the live ones.
+    /// Enters an ended run in the history, and takes it off the live ones.
     pub(super) async fn archive(&self, run: &Run) -> Result<()> {
         let store = self.store();
-        let mut items = vec![store.item(keys::history(&run.request.task, &run.id), 1, &run.started_at)?];
-        if let Some(roster) = store.get::<Vec<Chosen>>(&keys::roster(&run.id)).await? {
-            items.push(store.item(keys::roster(&run.id), 1, &roster)?);
-        }
-        store.put_all(items).await?;
+        store.put_all(vec![self.history_entry(run)?]).await?;
         store.delete([keys::live(&run.id)]).await
     }
 }

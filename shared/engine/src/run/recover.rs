@@ -76,10 +76,10 @@ impl Engine {
     pub async fn sweep(&self) -> Result<()> {
         // One run in trouble must not keep the sweep from the others.
         let mut outcome = Ok(());
-        for live in self.store().list::<Instant>(&keys::live(""), None).await? {
+        for live in self.store().list::<Run>(&keys::live(""), None).await? {
             let swept = match self.load_run(&live.key.sort).await {
                 Ok(Some(run)) => self.sweep_run(&run).await,
-                Ok(None) if self.is_stale(live.value) => self.store().delete([live.key]).await,
+                Ok(None) if self.is_stale(live.value.started_at) => self.fail_unborn(live.value).await,
                 other => other.map(drop),
             };
             outcome = outcome.and(swept);
@@ -90,6 +90,14 @@ impl Engine {
             }
         }
         outcome
+    }
+
+    /// Its starter died, or is very slow. Whichever of the two creates the run decides.
+    async fn fail_unborn(&self, run: Run) -> Result<()> {
+        let ending = Ending::new(Status::Failed, "the request that started it was cut off; run again");
+        let run = Run { phase: Phase::Ended { at: self.now(), ending }, ..run };
+        self.store().put(&keys::run(&run.id), 0, &run).await?;
+        self.send(&run.id, [Step::Advance]).await
     }
 
     fn is_stale(&self, since: Instant) -> bool {

@@ -8,6 +8,7 @@ use strandline_model::{Fault, Instant, Result};
 
 use crate::Engine;
 use crate::message::Step;
+use crate::ports::Item;
 use crate::state::keys;
 use crate::state::run::{Ending, Phase, Refresh, Run, TaskState};
 
@@ -155,11 +156,15 @@ impl Engine {
 
     /// The sweep learns of a run before it exists, so that none can exist unknown to it.
     async fn enrol(&self, run: &Run) -> Result<()> {
-        let lasting = self.store().lasting();
-        let marks = [keys::live(&run.id), keys::history(&run.request.task, &run.id)]
-            .map(|key| lasting.item(key, 1, &run.started_at));
-        lasting.put_all(marks.into_iter().collect::<Result<_>>()?).await?;
-        self.store().put(&keys::run(&run.id), 0, run).await.map(drop)
+        let store = self.store();
+        store
+            .put_all(vec![store.lasting().item(keys::live(&run.id), 1, run)?, self.history_entry(run)?])
+            .await?;
+        store.put(&keys::run(&run.id), 0, run).await.map(drop)
+    }
+
+    pub(super) fn history_entry(&self, run: &Run) -> Result<Item> {
+        self.store().item(keys::history(&run.request.task, &run.id), 1, &run.started_at)
     }
 
     async fn turn_away(&self, run: &Run, ending: Ending) -> Result<RunReport> {
@@ -167,8 +172,9 @@ impl Engine {
         let end = |current: Option<&Run>| {
             current.is_none_or(|run| run.phase == Phase::Queued).then(|| ended.clone())
         };
-        let stored = self.store().update(&keys::run(&run.id), end).await?.unwrap_or(ended);
-        if stored.has_ended() {
+        let stored = self.store().update(&keys::run(&run.id), end).await?.unwrap_or_else(|| ended.clone());
+        // A run that began after all is wound up by its own handlers.
+        if stored.phase == ended.phase {
             self.archive(&stored).await?;
         }
         Ok(stored.outline())

@@ -26,7 +26,7 @@ pub fn history(task: &str, run: &str) -> Key {
     Key::new(format!("history#{task}"), run)
 }
 
-/// Every run that has not ended, for the sweep. The empty id is the prefix.
+/// Every run that has not ended, as it was asked for, for the sweep. The empty id is the prefix.
 pub fn live(run: &str) -> Key {
     Key::new("live", run)
 }

@@ -28,6 +28,7 @@ impl Horizon {
         match source {
             None => true,
             Some(Cursor::Date(_)) if source == target => self.may_be_new(source),
+            Some(_) if source != target && self.may_be_new(source) => true,
             Some(source) => {
                 self.will_read(source) && target.is_none_or(|target| target.rank() < source.rank())
             }
@@ -52,10 +53,10 @@ mod tests {
             [true, true, false, false]
         );
         assert!(Horizon { is_held: true, ..horizon }.may_be_new(n(95)));
-        let pairs = [(101, 5), (95, 5), (200, 200), (50, 5), (95, 99)];
+        let pairs = [(101, 5), (95, 5), (200, 200), (50, 5), (95, 99), (101, 9999)];
         assert_eq!(
             pairs.map(|(source, target)| horizon.may_have_changed(n(source), n(target))),
-            [true, true, false, false, false]
+            [true, true, false, false, false, true]
         );
     }
 }
