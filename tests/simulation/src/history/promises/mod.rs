@@ -1,0 +1,118 @@
+//! Holds the target to the ten promises. It knows the writer's diary and what readers see, and uses none of
+//! the engine's decisions.
+
+mod rows;
+mod runs;
+mod work;
+mod writes;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+pub use runs::is_first_load;
+use strandline_engine::message::{Message, Step};
+use strandline_model::config::CommitInterval;
+use strandline_model::request::Request;
+
+use super::writer::Writer;
+use crate::twins::{MemoryTarget, Micros};
+use crate::world::{Event, Job};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Promise {
+    NothingIsLost = 1,
+    NothingIsAppliedTwice,
+    StaleWorkerChangesNothing,
+    ExtractionPrecedesIngestion,
+    RollbackIsBounded,
+    FullLoadIsAtomic,
+    NoRunHangs,
+    MemoryIsFlat,
+    ValuesAreExact,
+    NothingIsLeftBehind,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Breach {
+    pub promise: Promise,
+    pub detail: String,
+}
+
+impl fmt::Display for Breach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "promise {} ({:?}): {}", self.promise as u8, self.promise, self.detail)
+    }
+}
+
+pub type Verdict<T = ()> = Result<T, Breach>;
+
+macro_rules! require {
+    ($holds:expr, $promise:ident, $($detail:tt)+) => {
+        if !$holds {
+            let promise = $crate::history::promises::Promise::$promise;
+            return Err($crate::history::promises::Breach { promise, detail: format!($($detail)+) });
+        }
+    };
+}
+pub(super) use require;
+
+/// One object: what the source did, and what readers of the target have seen.
+pub struct Watched {
+    pub writer: Writer,
+    /// Keys that someone changed in the target, which only a repair must mend.
+    pub damaged: BTreeSet<i64>,
+    view: Vec<rows::Shown>,
+    highest_versions: BTreeMap<i64, i64>,
+    highest_epoch: u64,
+    watermark: Option<i128>,
+    /// By epoch: when readers first saw a change.
+    first_shown: BTreeMap<u64, Micros>,
+    /// By run: how many rows readers saw change.
+    rows_changed: BTreeMap<String, u64>,
+}
+
+pub struct Run {
+    pub request: Request,
+    pub requested: Micros,
+    pub has_ended: bool,
+    /// Its finishing step was given up on, so it may have ended with a fence open until the next claim.
+    pub could_not_finish: bool,
+}
+
+pub struct Judge {
+    pub watched: Vec<Watched>,
+    pub runs: BTreeMap<String, Run>,
+    target: MemoryTarget,
+    commit_interval: CommitInterval,
+    work: work::Work,
+}
+
+impl Judge {
+    pub fn new(writers: Vec<Writer>, target: MemoryTarget, commit_interval: CommitInterval) -> Self {
+        let watch = |writer| Watched {
+            writer,
+            damaged: BTreeSet::new(),
+            view: Vec::new(),
+            highest_versions: BTreeMap::new(),
+            highest_epoch: 0,
+            watermark: None,
+            first_shown: BTreeMap::new(),
+            rows_changed: BTreeMap::new(),
+        };
+        let watched = writers.into_iter().map(watch).collect();
+        Self { watched, runs: BTreeMap::new(), target, commit_interval, work: work::Work::default() }
+    }
+
+    pub fn see(&mut self, job: &Job, event: &Event<'_>, now: Micros) -> Verdict {
+        if let Some(Message { run, step: Step::Finish(_) | Step::Commit { .. }, .. }) = &job.message
+            && let Some(run) = self.runs.get_mut(run)
+        {
+            run.could_not_finish |= job.is_last_try;
+        }
+        match event {
+            Event::Wrote { call, claims } => self.check_write(job, call, claims, now),
+            Event::RunEnded(report) => self.check_report(report),
+            _ => self.work.check(job, event, self.commit_interval, now),
+        }
+    }
+}

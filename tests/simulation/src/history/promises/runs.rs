@@ -1,0 +1,141 @@
+//! What a run's report claims, and what is left when all runs are over.
+
+use strandline_model::config::Load;
+use strandline_model::report::{LoadKind, ObjectReport, RunReport, Status};
+use strandline_model::request::{Reach, Work};
+
+use super::{Judge, Run, Verdict, Watched, require};
+
+use crate::twins::Table;
+use crate::world::World;
+
+impl Judge {
+    pub fn check_report(&mut self, report: &RunReport) -> Verdict {
+        let Some(run) = self.runs.get_mut(&report.run_id) else { return Ok(()) };
+        run.has_ended = true;
+        let errors = report.objects.iter().filter_map(|object| object.error.as_ref()).chain(&report.error);
+        let has_reason = report.reason.is_some() || errors.clone().next().is_some();
+        require!(
+            report.status != Status::Failed || has_reason,
+            NoRunHangs,
+            "a run failed with no reason: {report:?}"
+        );
+        for error in errors {
+            require!(
+                !error.message.contains("a bug in") && !error.message.contains("there already"),
+                NothingIsAppliedTwice,
+                "{error:?}"
+            );
+        }
+        let tables = self.target.tables.lock();
+        for watched in &self.watched {
+            let name = watched.writer.object.name;
+            let object = report.objects.iter().find(|object| object.object == name);
+            if let (Some(object), Some(table)) =
+                (object.filter(|object| object.status == Status::Succeeded), tables.get(name))
+            {
+                watched.check_success(run, object, table)?;
+                watched.check_counts(run, &report.run_id, object)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For a world in which nothing runs, and the last sweep is over.
+    pub fn check_leftovers(&self, world: &World, calm_run: &str) -> Verdict {
+        for (key, item) in world.state.items.lock().iter() {
+            // What a stale worker writes after the tidying is left to expire.
+            let may_stay = item.expires.is_some() || key.partition.starts_with("task#");
+            let is_scratch = key.partition.starts_with("work#") || key.sort.starts_with('~');
+            require!(
+                may_stay && !(is_scratch && key.partition.contains(calm_run)),
+                NothingIsLeftBehind,
+                "the state holds {key:?}"
+            );
+        }
+        let staged = world.stage.objects.lock();
+        require!(staged.is_empty(), NothingIsLeftBehind, "the stage holds {:?}", staged.keys());
+        for (name, table) in self.target.tables.lock().iter() {
+            let is_open = table.record.as_ref().is_some_and(|record| record.open);
+            let is_tidy = table.receipts.is_empty() && table.unpublished.is_none() && !is_open;
+            require!(
+                is_tidy,
+                NothingIsLeftBehind,
+                "{name} has an open fence, receipts or an unpublished table"
+            );
+        }
+        Ok(())
+    }
+}
+
+pub fn is_first_load(report: &ObjectReport) -> bool {
+    report.reason.as_ref().is_some_and(|reason| reason.contains("first load"))
+}
+
+impl Watched {
+    fn check_success(&self, run: &Run, report: &ObjectReport, table: &Table) -> Verdict {
+        let as_of = run.requested;
+        match run.request.work {
+            Work::Incremental | Work::Full => {
+                self.check_delivered(table, as_of, |_| true)?;
+                // A first load with `since` removes nothing.
+                if self.writer.object.since.is_none() || !is_first_load(report) {
+                    self.check_deleted(as_of)?;
+                }
+                self.check_added_column(table, as_of)
+            }
+            Work::Period { start, end } => {
+                let period = start.timestamp_micros()..end.timestamp_micros();
+                self.check_delivered(table, as_of, |values| {
+                    values.stamp.is_some_and(|stamp| period.contains(&stamp))
+                })
+            }
+            Work::Backfill(Reach::From(date)) => {
+                let (date, stored) = (date.timestamp_micros(), self.earliest(table));
+                require!(stored <= Some(date), NothingIsLost, "a backfill to {date} stored {stored:?}");
+                self.check_delivered(table, as_of, |values| values.stamp < self.writer.object.since)
+            }
+            Work::Backfill(Reach::OffsetDays(_)) => Ok(()),
+            Work::Verify { .. } => {
+                // A row that is backdated, or shares the watermark's stamp, looks the same as a lost one.
+                let object = &self.writer.object;
+                let can_tell_pending = object.cursor.is_some() && object.is_keyed && object.lookback == 0;
+                let is_sound =
+                    self.damaged.is_empty() && !self.writer.has_drifted && !self.writer.object.has_bad_rows;
+                let alarm =
+                    report.findings.as_ref().filter(|findings| findings.missing + findings.different > 0);
+                require!(
+                    !(can_tell_pending && is_sound) || alarm.is_none(),
+                    ValuesAreExact,
+                    "a false alarm: {alarm:?}"
+                );
+                Ok(())
+            }
+        }
+    }
+
+    fn check_counts(&self, run: &Run, id: &str, report: &ObjectReport) -> Verdict {
+        let counts = report.counts;
+        let accounted = counts.inserted + counts.updated + counts.unchanged + counts.rejected;
+        let is_verify = matches!(run.request.work, Work::Verify { .. });
+        let adds_up = (accounted..=accounted + counts.deleted).contains(&counts.read);
+        require!(adds_up || is_verify, ValuesAreExact, "{counts:?} do not add up");
+        let object = &self.writer.object;
+        let is_merge = object.load == Load::Upsert && report.kind != Some(LoadKind::Full);
+        // A row whose new column is filled counts as updated, although its other values stay.
+        let is_plain = run.request.continuous.is_none() && !is_verify && !self.writer.has_drifted;
+        if (object.is_log() || is_merge) && is_plain {
+            let changed = self.rows_changed.get(id).copied().unwrap_or_default();
+            // A row that one transaction deletes and brings back is seen to change once.
+            let most = counts.inserted + counts.updated + counts.deleted;
+            let is_true =
+                (most - counts.deleted.min(counts.inserted + counts.updated)..=most).contains(&changed);
+            require!(
+                is_true,
+                NothingIsAppliedTwice,
+                "{changed} rows changed, and the run reports {counts:?}"
+            );
+        }
+        Ok(())
+    }
+}

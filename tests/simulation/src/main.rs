@@ -1,0 +1,48 @@
+//! The simulation's command line.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::process::ExitCode;
+
+use clap::Parser;
+use strandline_model::Result;
+use strandline_simulation::history::{Options, play};
+use strandline_simulation::scale::{self, Assumptions};
+
+#[derive(Parser)]
+#[command(about = "A seeded fault simulation of Strandline's engine")]
+enum Command {
+    /// Plays the seeds from FIRST up to, but not including, END
+    Range { first: u64, end: u64 },
+    /// Plays one seed and prints everything that happens
+    Replay { seed: u64 },
+    /// Loads a very large table in virtual time, and prints its time, requests and cost
+    Scale(Assumptions),
+}
+
+fn main() -> Result<ExitCode> {
+    let failures = match Command::parse() {
+        Command::Range { first, end } => play_all(first..end, false),
+        Command::Replay { seed } => play_all(seed..seed + 1, true),
+        Command::Scale(assumptions) => {
+            print!("{}", scale::load(assumptions)?);
+            0
+        }
+    };
+    Ok(ExitCode::from(u8::from(failures > 0)))
+}
+
+fn play_all(seeds: Range<u64>, prints_trace: bool) -> u64 {
+    let (mut tally, mut failures) = (BTreeMap::<String, u64>::new(), 0);
+    for seed in seeds.clone() {
+        let outcome = play(seed, Options { prints_trace, ..Options::default() });
+        outcome.tally.into_iter().for_each(|(what, count)| *tally.entry(what).or_default() += count);
+        if let Some(breach) = outcome.breach {
+            println!("seed {seed} breaks {breach}");
+            failures += 1;
+        }
+    }
+    tally.iter().for_each(|(what, count)| println!("{count:>10} {what}"));
+    println!("{failures} of {} histories broke a promise", seeds.count());
+    failures
+}
