@@ -13,10 +13,10 @@ use crate::types;
 pub const EXACT_COLLATIONS: [&str; 2] = ["utf8mb4_nopad_bin", "utf8mb4_0900_bin"];
 
 pub fn statements(schema: &str, table: &str, role: Role) -> Vec<String> {
-    let json = json_columns(schema, table);
+    let json = (role == Role::Source).then(|| json_columns(schema, table));
     let (schema, table) = (string(schema), string(table));
     let own = format!("table_schema = {schema} AND table_name = {table}");
-    vec![
+    let mut statements = vec![
         format!(
             "SELECT table_name, table_rows, table_collation, engine, \
              (SELECT transactions FROM information_schema.engines AS e WHERE e.engine = t.engine) \
@@ -30,14 +30,9 @@ pub fn statements(schema: &str, table: &str, role: Role) -> Vec<String> {
             "SELECT index_name, column_name FROM information_schema.statistics WHERE {own} AND non_unique = 0 \
              ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index"
         ),
-        match role {
-            Role::Source => json,
-            Role::Target => format!(
-                "SELECT 1 FROM information_schema.referential_constraints \
-                 WHERE constraint_schema = {schema} AND referenced_table_name = {table} LIMIT 1"
-            ),
-        },
-    ]
+    ];
+    statements.extend(json);
+    statements
 }
 
 /// MariaDB's JSON is text with a check. MySQL passes over the comment, which no name in hex can end.
@@ -52,8 +47,8 @@ fn json_columns(schema: &str, table: &str) -> String {
 }
 
 pub fn table(replies: &[Reply], role: Role) -> Result<Option<Table>> {
-    let [tables, columns, indexes, more] = replies else {
-        return Err(Fault::bug("the catalog's replies are not four"));
+    let [tables, columns, indexes, json @ ..] = replies else {
+        return Err(Fault::bug("the catalog's replies are too few"));
     };
     let Some([Some(name), rows, collation, engine, transactions]) = tables.rows.first().map(Vec::as_slice)
     else {
@@ -69,7 +64,6 @@ pub fn table(replies: &[Reply], role: Role) -> Result<Option<Table>> {
         |index: &[Vec<Option<String>>]| index.iter().map(|row| row[1].clone()).collect::<Option<Vec<_>>>();
     let mut table = Table {
         unique_keys: indexes.rows.chunk_by(|a, b| a[0] == b[0]).filter_map(parts).collect(),
-        is_referenced: role == Role::Target && !more.rows.is_empty(),
         estimated_rows: rows.as_deref().and_then(|rows| rows.parse().ok()),
         ..Table::default()
     };
@@ -79,7 +73,9 @@ pub fn table(replies: &[Reply], role: Role) -> Result<Option<Table>> {
         };
         let column = types::typed(name, types::without_display(type_name), nullable == "YES");
         table.columns.push(match (role, own_collation.as_deref()) {
-            (Role::Source, _) if more.rows.iter().any(|json| json[0].as_ref() == Some(name)) => {
+            (Role::Source, _)
+                if json.iter().flat_map(|reply| &reply.rows).any(|row| row[0].as_ref() == Some(name)) =>
+            {
                 Column { kind: Kind::Json, ..column }
             }
             (Role::Target, Some(own)) => of_target(column, own, collation.as_deref()),
@@ -109,6 +105,16 @@ fn of_target(column: Column, collation: &str, tables: Option<&str>) -> Column {
     }
 }
 
+/// MariaDB opens every table of the server to answer this.
+pub fn references(schema: &str, table: &str) -> String {
+    format!(
+        "SELECT 1 FROM information_schema.referential_constraints \
+         WHERE unique_constraint_schema = {} AND referenced_table_name = {} LIMIT 1",
+        string(schema),
+        string(table),
+    )
+}
+
 /// Views and grants go by name, and need no care. Without the right to see triggers, there may be some.
 pub fn swap_obstacles(schema: &str, swap: &Swap) -> String {
     let (schema, live) = (string(schema), string(&swap.live.name));
@@ -133,8 +139,6 @@ pub fn swap_obstacles(schema: &str, swap: &Swap) -> String {
         "SELECT 1 FROM DUAL WHERE {} \
          OR EXISTS (SELECT 1 FROM information_schema.triggers \
              WHERE event_object_schema = {schema} AND event_object_table = {live}) \
-         OR EXISTS (SELECT 1 FROM information_schema.referential_constraints \
-             WHERE unique_constraint_schema = {schema} AND referenced_table_name = {live}) \
          OR NOT EXISTS (SELECT 1 FROM information_schema.user_privileges WHERE {sees_triggers}) \
          AND NOT EXISTS (SELECT 1 FROM information_schema.schema_privileges \
              WHERE {sees_triggers} AND {schema} LIKE table_schema)",

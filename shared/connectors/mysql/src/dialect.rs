@@ -150,7 +150,7 @@ impl Dialect for Side {
         let rest = match own.base {
             _ if stored.nullable => "NULL".to_owned(),
             // Without a default, an old server would make the column stamp itself.
-            "timestamp" => "NOT NULL DEFAULT 0".to_owned(),
+            "timestamp" => "NOT NULL DEFAULT '1970-01-01 00:00:01'".to_owned(),
             _ if !own.has_collation() || type_name.contains(" COLLATE ") => "NOT NULL".to_owned(),
             _ => format!("/*M! COLLATE {mariadb} */ /*!80017 COLLATE {mysql} */ NOT NULL"),
         };
@@ -179,6 +179,10 @@ impl Dialect for Side {
 
     fn swap_obstacles(&self, swap: &Swap) -> String {
         catalog::swap_obstacles(self.schema(&swap.live), swap)
+    }
+
+    fn references(&self, table: &TableName) -> Option<String> {
+        Some(catalog::references(self.schema(table), &table.name))
     }
 
     /// The retired table is proof of a swap only once the unpublished one is gone, so it may come first.

@@ -102,7 +102,9 @@ impl Encoder {
         let out = &mut self.scratch;
         out.clear();
         let cell = match (value, &self.from) {
-            (Value::Null, _) => return Ok(Cell::Null),
+            (Value::Null, _) if self.into.nullable => return Ok(Cell::Null),
+            // A `timestamp` or an `AUTO_INCREMENT` column would make up a value instead.
+            (Value::Null, _) => return Err("the column cannot be NULL".to_owned()),
             (Value::Bytes(bytes), _) => Cell::Bytes(bytes),
             (Value::Text(_), Kind::Array(_)) => {
                 array::write_json(&self.from, value, out);

@@ -148,6 +148,11 @@ pub trait Dialect: Send + Sync + 'static {
     /// a reader. Both tables exist, and their columns and keys are compared elsewhere.
     fn swap_obstacles(&self, swap: &Swap) -> String;
 
+    /// A query that gives a row if a foreign key points at the table, where `describe` cannot tell cheaply.
+    fn references(&self, _table: &TableName) -> Option<String> {
+        None
+    }
+
     /// Keeps others from hanging anything on the table until the transaction ends.
     fn lock_table(&self, _table: &str) -> Vec<String> {
         Vec::new()

@@ -1,7 +1,7 @@
 //! MySQL as a target: its limits, the user's own tables, and DDL that commits.
 
 use strandline_testkit::Kind::{Mariadb, Postgres, Sqlite};
-use strandline_testkit::wait_for;
+use strandline_testkit::{Database, wait_for};
 
 use crate::copy::Copy;
 
@@ -82,6 +82,24 @@ fn t1_a_full_load_keeps_what_hangs_on_the_table() {
         assert_eq!((shape(), copy.rows("*")), (before, vec!["1|A".to_owned()]), "{addition}");
         assert!(!addition.contains("child") || copy.target.count("child") == 1);
     }
+}
+
+#[test]
+fn t1_rows_that_another_database_refers_to_are_updated_in_place() {
+    let (copy, other) = (Copy::new(Mariadb, Mariadb, TWO_ROWS, ""), Database::mariadb());
+    copy.run();
+    other.execute(&format!(
+        "CREATE TABLE child (p int, FOREIGN KEY (p) REFERENCES {}.t (id) ON DELETE CASCADE); INSERT INTO child VALUES (1)",
+        copy.target.name()
+    ));
+    copy.source.execute("UPDATE t SET v = 'new'");
+    copy.run();
+    assert_eq!((copy.target.count("t WHERE v = 'new'"), other.count("child")), (2, 1));
+
+    copy.project.run(&["reset", "--yes"]).success();
+    copy.fails().says("foreign key");
+    other.execute("DROP TABLE child");
+    assert_eq!(copy.run()["inserted"], 2);
 }
 
 #[test]

@@ -84,7 +84,7 @@ async fn replace(
     let asked = [&swap.live, &swap.unpublished].map(|table| transaction.push_all(database.describe(table)));
     let replies = transaction.flush().await?;
     let [live, unpublished] = asked.map(|at| database.table(&replies[at]));
-    let (live, Some(unpublished)) = (live?, unpublished?) else {
+    let (mut live, Some(unpublished)) = (live?, unpublished?) else {
         // An earlier attempt made the swap, and died before it stored the record.
         return transaction
             .describe(&swap.retired)
@@ -92,6 +92,14 @@ async fn replace(
             .map(|_| 0)
             .ok_or_else(|| gone(&swap.unpublished).into());
     };
+    if let (Some(live), Some(references)) = (&mut live, database.references(&swap.live)) {
+        live.is_referenced = !transaction.ask(references).await?.rows.is_empty();
+        // The foreign key would follow the retired table, which could then never be dropped.
+        if live.is_referenced && claim.recreate {
+            let cause = format!("{} cannot be created again while a foreign key points at it", claim.table);
+            return Err(Fault::permanent(cause, "drop the foreign key, and run again").into());
+        }
+    }
     if database.builds_key_last() && !claim.primary_key().is_empty() {
         build_key(transaction, claim, &swap).await?;
     }
