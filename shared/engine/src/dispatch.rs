@@ -144,6 +144,17 @@ impl Engine {
         self.ports.queue.send(vec![Envelope { message, delay: delay.min(DELAY_MAX) }]).await
     }
 
+    /// A stage that refuses must not keep a run from ending. The sweep tries again.
+    pub(crate) async fn unstage(&self, folder: &str) -> Result<()> {
+        match self.ports.stage.remove(folder).await {
+            Err(fault) if !fault.is_transient() => {
+                tracing::warn!(%fault, "could not remove staged batches");
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
     pub(crate) async fn load_run(&self, id: &str) -> Result<Option<Run>> {
         self.store().get(&keys::run(id)).await
     }

@@ -1,7 +1,8 @@
 //! What people ask of the state store: runs, history, status, and marking a reset.
 
-use strandline_model::config::Task;
-use strandline_model::decide::objects::{Chosen, is_pattern, may_have, named, not_in_task};
+use strandline_model::config::{Load, Task};
+use strandline_model::decide::later;
+use strandline_model::decide::objects::{Chosen, is_pattern, may_have, named, not_in_task, options_of};
 use strandline_model::report::{Mode, ObjectReport, ObjectStatus, RunReport, Status, TaskStatus};
 use strandline_model::{Instant, Result};
 
@@ -150,6 +151,11 @@ impl Engine {
         statuses.extend(
             known.into_values().filter(|status| !patterns.is_empty() && is_among(&patterns, &status.object)),
         );
+        for status in statuses.iter_mut().filter(|status| status.load != Some(Load::Full)) {
+            let every = options_of(task, &status.object).and_then(|options| options.full_refresh_every);
+            status.full_refresh_due_at =
+                status.last_full_at.zip(every).map(|(last, every)| later(last, every));
+        }
         Ok(statuses)
     }
 

@@ -123,7 +123,7 @@ impl Engine {
         let is_recorded =
             has_moved && self.record(object, extraction.into_chunk(before, &attempt).await?, version).await?;
         if !is_recorded {
-            self.ports.stage.remove(&format!("{folder}/{attempt}")).await?;
+            self.unstage(&format!("{folder}/{attempt}")).await?;
         }
         let again = Message::new(&call.run.id, call.message.step);
         match halt {

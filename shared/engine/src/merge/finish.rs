@@ -49,7 +49,7 @@ impl Engine {
         {
             self.close(call, turn, object).await?;
         }
-        self.ports.stage.remove(&keys::folder(&run.id, turn)).await?;
+        self.unstage(&keys::folder(&run.id, turn)).await?;
         store.delete_under(&keys::work(&run.id, turn, "")).await?;
         store.delete([keys::open(&run.id, turn), keys::held(&run.id, turn)]).await
     }

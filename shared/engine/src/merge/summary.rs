@@ -3,7 +3,6 @@
 use strandline_model::batch::Counts;
 use strandline_model::claim::Method;
 use strandline_model::cursor::Cursor;
-use strandline_model::decide::later;
 use strandline_model::report::{ChunkProgress, Findings, ObjectReport, Status};
 use strandline_model::{Fault, Instant, Result};
 
@@ -112,8 +111,6 @@ pub(super) fn updated_status(
             (status.watermark, status.earliest, status.reached_oldest) =
                 (report.watermark.clone(), report.earliest, progress.reached_oldest);
             status.last_full_at = progress.full_at;
-            status.full_refresh_due_at =
-                progress.full_at.zip(plan.full_refresh_every).map(|(last, every)| later(last, every));
             status.reset_pending &= !plan.was_reset;
             if report.kind.is_some_and(|kind| kind.brings_up_to_date()) {
                 status.fresh_as_of = report.started_at;

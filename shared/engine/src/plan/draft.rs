@@ -164,7 +164,6 @@ impl Planner<'_> {
             fills_early: false,
             is_whole: self.is_whole(&claim)?,
             was_reset: self.reset && decision.kind == LoadKind::Full,
-            full_refresh_every: options.full_refresh_every.filter(|_| spec.load != Load::Full),
             claim,
         };
         let warnings = [object.warnings.as_slice(), &spec.warnings, &drift.warnings].concat();

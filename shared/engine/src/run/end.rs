@@ -64,7 +64,7 @@ impl Engine {
             state.filter(|state| state.active.as_ref() == Some(&run.id)).map(|state| state.after(run))
         };
         store.lasting().update(&keys::task(&run.request.task), free).await?;
-        self.ports.stage.remove(&run.id).await?;
+        self.unstage(&run.id).await?;
         store.delete_under(&keys::scratch(&run.id)).await?;
         let report = self.report(&run.id).await?;
         tracing::info!(status = ?report.status, reason = report.reason, "run ended");

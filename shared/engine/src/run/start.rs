@@ -48,9 +48,7 @@ impl Engine {
             };
             return Ok(run.outline());
         }
-        let is_overdue =
-            objects.iter().any(|object| object.full_refresh_due_at.is_some_and(|due| due <= self.now()));
-        self.seek_admission(&run, task, is_overdue).await
+        self.seek_admission(&run, task, &objects).await
     }
 
     async fn settle_id(&self, request: &Request, run_id: &str) -> Result<String> {
@@ -64,14 +62,14 @@ impl Engine {
         Ok(first.unwrap_or_else(|| run_id.to_owned()))
     }
 
-    async fn seek_admission(&self, run: &Run, task: &Task, is_overdue: bool) -> Result<RunReport> {
+    async fn seek_admission(&self, run: &Run, task: &Task, objects: &[&ObjectStatus]) -> Result<RunReport> {
         loop {
             let view = self.view_task(&run.request.task).await?;
             let active = view.active.as_ref();
             if active.is_some_and(|active| active.id == run.id) {
                 break;
             }
-            let ending = match (admit(&run.request, self.situation(task, &view, is_overdue)), active) {
+            let ending = match (admit(&run.request, self.situation(task, &view, objects)), active) {
                 (Admission::Ignore(reason), _) => Ending::new(Status::Ignored, reason),
                 (Admission::Refuse(reason), _) => Ending::new(Status::Refused, reason),
                 (Admission::AtNextFlush, Some(active)) => {
@@ -102,11 +100,14 @@ impl Engine {
         Ok(RunReport { reason: None, ..run.outline() })
     }
 
-    fn situation<'a>(&self, task: &Task, view: &'a TaskView, full_refresh_is_overdue: bool) -> Situation<'a> {
+    fn situation<'a>(&self, task: &Task, view: &'a TaskView, objects: &[&ObjectStatus]) -> Situation<'a> {
+        let full_refresh_is_overdue =
+            objects.iter().any(|object| object.full_refresh_due_at.is_some_and(|due| due <= self.now()));
+        let is_unloaded = objects.iter().all(|object| object.last_full_at.is_none());
         let active = view.active.as_ref().map(|run| Active {
             run: &run.id,
             is_continuous: run.request.continuous.is_some() && run.stop.is_none(),
-            is_refreshing: run.is_refreshing(),
+            is_refreshing: run.is_refreshing() || (is_unloaded && run.flushing_since.is_none()),
         });
         Situation {
             is_scheduled: self.is_scheduled(task),

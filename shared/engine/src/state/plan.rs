@@ -1,5 +1,4 @@
 use std::ops::Range;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use strandline_model::batch::Op;
@@ -42,7 +41,6 @@ pub(crate) struct Plan {
     /// Every batch is applied by the transaction that publishes.
     pub is_whole: bool,
     pub was_reset: bool,
-    pub full_refresh_every: Option<Duration>,
 }
 
 /// What to do on comparing the target's keys with the source.

@@ -86,7 +86,7 @@ fn admit_when_busy(request: &Request, situation: Situation<'_>, active: Active<'
 fn left_to_schedule(situation: Situation<'_>) -> Admission {
     let due = situation.next_run_at.map(|time| format!(", and the next run is due at {}", spell(time)));
     Admission::Ignore(format!(
-        "a schedule drives this task{}; use `--force` to run now",
+        "a schedule drives this task{}; `--force`, or `force` in the API, runs it now",
         due.unwrap_or_default()
     ))
 }

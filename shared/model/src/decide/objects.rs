@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use super::names::table_name;
 use crate::claim::{OWN_PREFIX, TargetTraits};
-use crate::config::Task;
+use crate::config::{ObjectOptions, Task};
 use crate::query::Listed;
 use crate::schema::TableName;
 use crate::{Fault, Result};
@@ -48,6 +48,17 @@ pub fn can_mean(wanted: &str, object: &str) -> bool {
 /// Whether the task can have such an object, as far as can be told without asking the source.
 pub fn may_have(task: &Task, object: &str) -> bool {
     task.objects.iter().any(|(entry, _)| can_mean(entry, object) || can_mean(object, entry))
+}
+
+/// The options of an object that a run has chosen.
+pub fn options_of<'a>(task: &'a Task, object: &str) -> Option<&'a ObjectOptions> {
+    let fitting = task.objects.iter().filter(|(entry, _)| can_mean(entry, object));
+    fitting.min_by_key(|(entry, _)| (entry != object, precedence(entry))).map(|(_, options)| options)
+}
+
+/// The pattern that spells out the most comes first, so `ref_*` beats `*` wherever it stands.
+fn precedence(pattern: &str) -> Reverse<usize> {
+    Reverse(pattern.replace(['*', '?'], "").len())
 }
 
 pub fn not_in_task(task: &Task, object: &str) -> Fault {
@@ -109,8 +120,7 @@ fn expand(task: &Task, catalog: &[Listed], traits: TargetTraits) -> Selection {
             )),
         }
     }
-    // The pattern that spells out the most wins, so `ref_*` beats `*` wherever it stands.
-    patterns.sort_by_key(|(_, entry, _)| Reverse(entry.replace(['*', '?'], "").len()));
+    patterns.sort_by_key(|(_, entry, _)| precedence(entry));
     let matches = |pattern: &WildMatch, listed: &Listed| {
         listed.not_matched.is_none()
             && (pattern.matches(&listed.name)
