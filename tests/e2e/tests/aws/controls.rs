@@ -66,9 +66,10 @@ fn backfill_verify_plan_and_reset_act_on_the_stack() {
 #[test]
 fn a_cancelled_run_ends_and_the_next_one_loses_nothing() {
     let orders = Orders::deploy(20, &[]);
-    orders.apply(UPSERT);
+    orders.apply(&format!("commit_interval: 10\n{UPSERT}"));
     orders.stack.json(&["run"]);
 
+    orders.change("true");
     let holder = orders.change_and_hold();
     let run = orders.stack.spawn(&["run"]);
     orders.wait_for_held_merge();

@@ -1,10 +1,11 @@
 //! What a run asks of AWS. docs/cost.md is computed from the benchmark here.
 
 use std::fs;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use strandline_testkit::wait_until;
+use strandline_testkit::{Outcome, repository, wait_until};
 
 use crate::emulator::{self, call};
 use crate::events::sample;
@@ -54,10 +55,13 @@ fn requests_grow_in_line_with_chunks_and_no_item_is_written_by_each() {
 fn benchmark() {
     let parameters = std::env::var("STRANDLINE_TEST_PARAMETERS").unwrap_or_default();
     let orders = Orders::deploy(0, &parameters.split_whitespace().collect::<Vec<_>>());
-    orders.source.execute(
-        "INSERT INTO orders SELECT n, repeat(md5(n::text), 7), n / 4.0, '2025-01-01Z'::timestamptz + n * interval '1s'
-         FROM generate_series(1, 1000000) n; CREATE INDEX ON orders (updated_at); ANALYZE",
-    );
+    let psql = |script: &str| {
+        let mut psql = Command::new("psql");
+        psql.args([orders.source.url(), "-X", "-v", "ON_ERROR_STOP=1", "-v", "rows=1000000", "-f"]);
+        Outcome::of(psql.arg(repository().join("tests/bench/sql").join(script))).success();
+    };
+    orders.source.execute("DROP TABLE orders");
+    psql("orders.sql");
     let (stack, meter) = (&orders.stack, Meter::attach(&orders.stack));
     orders.apply(UPSERT);
     for (function, event) in
@@ -81,11 +85,8 @@ fn benchmark() {
         println!("  {read_units} read units, {write_units} write units, {requests:?}");
     };
     measure("full load", &|| stack.json(&["run"]));
-    orders.change("id % 10 = 0");
-    measure("100,000 changes", &|| stack.json(&["run"]));
-    orders.change("id = 1");
-    stack.json(&["run"]);
-    wait_until_idle(stack);
+    psql("changes.sql");
+    measure("110,000 changes", &|| stack.json(&["run"]));
     measure("no change", &|| stack.json(&["run"]));
     measure("sweep", &|| stack.invoke("Plan", &sample("plan-sweep")));
     for function in ["plan", "extract", "merge"] {

@@ -59,10 +59,12 @@ fn the_sweep_resumes_a_run_whose_message_was_lost() {
 
 #[test]
 fn a_poisoned_message_is_dead_lettered_and_fails_only_its_own_run() {
-    let orders = loaded(&[]);
+    let orders = loaded(&["ChunkRows=200"]);
     let stack = &orders.stack;
     stack.send("extract", "not a message");
 
+    // One batch alone would go in the transaction that publishes, which is too late to stop.
+    orders.change("true");
     let holder = orders.change_and_hold();
     let run = stack.spawn(&["run"]);
     orders.wait_for_held_merge();

@@ -12,6 +12,8 @@ use strandline_testkit::{
 
 use crate::emulator::{self, Reply, call, cloudformation, elements, signed};
 
+const FUNCTIONS: [&str; 4] = ["plan", "extract", "merge", "api"];
+
 pub struct Stack {
     pub name: String,
     pub project: Project,
@@ -119,14 +121,15 @@ impl Stack {
         wait_for(what, || self.log().iter().filter_map(|line| serde_json::from_str(line).ok()).find(&wanted))
     }
 
-    /// The ids of the live processes that this stack started for `plan`, `extract` or `merge`.
+    /// The ids of the live processes that this stack started for a function.
     pub fn processes(&self, function: &str) -> Vec<String> {
         // An id may have passed to another process since it was noted.
         let is_ours = |id: &&str| {
             let variables = fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
             String::from_utf8_lossy(&variables).contains(&format!("STRANDLINE_STACK={}\0", self.name))
         };
-        self.project.read(&format!("{function}.pids")).lines().filter(is_ours).map(String::from).collect()
+        let noted = fs::read_to_string(self.project.path(&format!("{function}.pids"))).unwrap_or_default();
+        noted.lines().filter(is_ours).map(String::from).collect()
     }
 
     /// `kill -9` for each of them. Gives how many there were.
@@ -150,12 +153,16 @@ impl Drop for Stack {
             notable.iter().rev().take(12).rev().for_each(|line| eprintln!("{line}"));
         }
         cloudformation("DeleteStack", &self.name, &[]);
+        // MiniStack would keep them running.
+        for function in FUNCTIONS {
+            self.kill(function);
+        }
     }
 }
 
 /// Zipping four debug binaries would take longer than the tests, so `bootstrap` runs them where they are.
 fn upload_code(project: &Project) -> String {
-    let binaries = ["plan", "extract", "merge", "api"].map(binary);
+    let binaries = FUNCTIONS.map(binary);
     let (binaries, folder) = (binaries[0].parent().unwrap().display(), project.dir().display());
     let script = format!(
         "#!/bin/sh\n. '{folder}/env'\necho $$ >>'{folder}'/$_HANDLER.pids\nexec '{binaries}'/$_HANDLER\n"
