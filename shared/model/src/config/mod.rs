@@ -43,7 +43,12 @@ impl Config {
                 "use patterns and `defaults`, or split it",
             ));
         }
-        let mut root = Node::parse(text.trim_start_matches('\u{feff}'))?;
+        let text = text.trim_start_matches('\u{feff}');
+        Ok(Self::read(text, base_dir).map_err(|problem| tree::no_break_space(text).unwrap_or(problem))?)
+    }
+
+    fn read(text: &str, base_dir: &Path) -> Result<Self, Problem> {
+        let mut root = Node::parse(text)?;
         if let Value::Map(entries) = &mut root.value {
             // Such keys only hold anchors.
             entries.retain(|entry| !entry.key.starts_with("x-"));

@@ -183,6 +183,18 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Text copied from a web page often has these. They look right, so the error that they cause misleads.
+pub(super) fn no_break_space(text: &str) -> Option<Problem> {
+    let is_misplaced = |line: &str| {
+        let code = line.split(['#', '"', '\'']).next().unwrap_or_default();
+        code.trim_start_matches(' ').starts_with('\u{a0}') || code.contains(":\u{a0}")
+    };
+    let line = text.lines().position(is_misplaced)? + 1;
+    Some(
+        Problem::new("YAML does not take a no-break space for a space", "type an ordinary one").on_line(line),
+    )
+}
+
 fn merge(node: Node, merged: &mut Vec<Entry>) -> Result<(), Problem> {
     match node.value {
         Value::Map(entries) => merged.extend(entries),
@@ -201,6 +213,7 @@ fn syntax_problem(error: &ScanError) -> Problem {
         TabNotAllowed | TabInBlockIndentation | TabInIndentation | TabInPlainScalar => {
             "indent with spaces, not tabs"
         }
+        UnexpectedCharacter { character: '`' } => "remove the Markdown fence, or put the value in quotes",
         UnknownQuotedScalarEscape | InvalidQuotedScalarHexEscape => {
             "put text with backslashes in single quotes"
         }

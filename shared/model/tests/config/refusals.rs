@@ -88,6 +88,12 @@ fn task_that_cannot_work_is_refused_with_a_remedy() {
 #[test]
 fn file_that_is_no_config_is_refused() {
     assert_says("", "`connections` is missing");
+    assert_says("```yaml\nconnections: {}\n```", "Markdown fence");
+    assert_says(
+        "connections:\n  a:\u{a0}sqlite:a\n  b: sqlite:b",
+        "line 2: YAML does not take a no-break space",
+    );
+    assert_says("connections:\n\u{a0}\u{a0}a: sqlite:a", "line 2: YAML does not take a no-break space");
     assert_says("just words", "keys from: connections, tasks");
     assert_says("connections:\n\tdb: sqlite:a", "indent with spaces");
     assert_says("connections: {}\n---\ntasks: {}", "line 3: a second YAML document");
