@@ -15,7 +15,7 @@ use strandline_model::{Fault, Instant, Result};
 use tokio::sync::Mutex;
 
 use crate::connector::Connector;
-pub use crate::secrets::MachineSecrets;
+use crate::secrets::MachineSecrets;
 
 /// How long a value from Secrets Manager is used before it is read again, to follow a rotation.
 const SECRET_LIFE: TimeDelta = TimeDelta::seconds(30);
@@ -95,5 +95,59 @@ impl Connections for Registry {
         self.connector(config, name).await?.target().ok_or_else(|| {
             Fault::invalid(format!("connection `{name}` can only be a source"), "name a database or files")
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicI64;
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use strandline_local::Home;
+
+    use super::*;
+
+    /// A clock, and a secret that is rotated every 100 seconds.
+    #[derive(Default)]
+    struct World {
+        seconds: AtomicI64,
+        reads: AtomicI64,
+    }
+
+    impl Clock for World {
+        fn now(&self) -> Instant {
+            Instant::UNIX_EPOCH + TimeDelta::seconds(self.seconds.load(Relaxed))
+        }
+
+        fn new_id(&self) -> String {
+            unreachable!("opening a connection needs no id")
+        }
+    }
+
+    #[async_trait]
+    impl Secrets for World {
+        async fn read(&self, _: &Reference) -> Result<Secret> {
+            self.reads.fetch_add(1, Relaxed);
+            Ok(Secret::new(format!("password-{}", self.seconds.load(Relaxed) / 100)))
+        }
+
+        async fn write(&self, _: &Reference, _: &Secret) -> Result<()> {
+            unreachable!("opening a connection writes no secret")
+        }
+    }
+
+    #[tokio::test]
+    async fn connector_is_shared_until_its_secret_is_rotated_and_the_secret_is_read_seldom() {
+        let (folder, world) = (tempfile::tempdir().unwrap(), Arc::new(World::default()));
+        let text = "connections: {db: 'postgres://u:${secret:db}@127.0.0.1:9/db'}";
+        let config = Config::parse(text, folder.path()).unwrap();
+        let state = Home::open(folder.path()).unwrap().state();
+        let registry = Registry::with_secrets(world.clone(), state, world.clone());
+        let first = registry.target(&config, "db").await.unwrap();
+        for (seconds, is_shared, reads) in [(29, true, 1), (30, true, 2), (100, false, 3)] {
+            world.seconds.store(seconds, Relaxed);
+            let target = registry.target(&config, "db").await.unwrap();
+            assert_eq!((Arc::ptr_eq(&target, &first), world.reads.load(Relaxed)), (is_shared, reads));
+        }
     }
 }
