@@ -50,11 +50,11 @@ pub enum Command {
     },
     /// Bring the target up to date
     Run {
-        #[command(flatten)]
-        run: RunArgs,
         /// Start the run on the stack and return at once
         #[arg(long)]
         no_wait: bool,
+        #[command(flatten)]
+        run: RunArgs,
     },
     /// Show what a run would do, without doing it
     Plan(RunArgs),
@@ -176,7 +176,7 @@ pub struct AdhocArgs {
     /// The target's URL, or a folder with --format
     #[arg(long, value_name = "URL", requires = "from")]
     pub to: Option<String>,
-    /// [default: upsert with a cursor, else full]
+    /// How rows reach the target [default: upsert with a cursor, else full]
     #[arg(long, requires = "from", ignore_case = true, value_parser = ["full", "append", "upsert", "changes"])]
     pub load: Option<String>,
     /// The column that rises when a row changes

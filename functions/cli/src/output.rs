@@ -83,21 +83,32 @@ pub fn print_usage(error: &clap::Error) -> Exit {
     if !error.use_stderr() {
         return finish(&text, Exit::Done);
     }
-    let arguments: Vec<String> =
-        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let arguments = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
     // Clap quotes a misplaced argument, which may be a URL with its password.
-    for word in arguments.iter().filter(|word| word.contains("://")) {
+    for word in arguments.filter(|word| word.contains("://")) {
         let url =
-            word.strip_prefix("--").and_then(|flag| flag.split_once('=')).map_or(&**word, |(_, url)| url);
+            word.strip_prefix("--").and_then(|flag| flag.split_once('=')).map_or(&*word, |(_, url)| url);
         text = text.replace(url, &without_password(url));
     }
     note(&text.lines().map(harmless).collect::<Vec<_>>().join("\n"));
-    if !arguments.iter().any(|word| word == "--json") {
+    if !json_was_asked() {
         return Exit::Usage;
     }
     let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
     let cause = cause.split_whitespace().collect::<Vec<_>>().join(" ");
     finish(&error_document(&Fault::invalid(cause, "see `strandline --help`")), Exit::Usage)
+}
+
+/// Ends the process without waiting for anything.
+pub fn leave_at_once() -> ! {
+    let fault = Fault::permanent("stopped before the run had ended", "the next run tidies up after it");
+    print_fault(&fault, json_was_asked());
+    std::process::exit(Exit::NotNow as i32)
+}
+
+/// For the places that have no parsed arguments.
+fn json_was_asked() -> bool {
+    std::env::args_os().any(|word| word == "--json")
 }
 
 fn error_document(fault: &Fault) -> String {

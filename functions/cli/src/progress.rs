@@ -10,6 +10,8 @@ use crate::text::{grouped, harmless};
 
 /// More would scroll off a terminal.
 const BARS_MAX: usize = 12;
+const OBJECT_BAR: &str = "{spinner} {prefix:24!} {bar:24.cyan/blue} {elapsed:>4} {wide_msg}";
+const FLUSH_LINE: &str = "{spinner} {wide_msg}";
 
 pub struct Progress {
     screen: MultiProgress,
@@ -28,26 +30,25 @@ impl Progress {
         }
         let Ok(run) = engine.report(run_id).await else { return };
         let mut earlier = std::mem::take(&mut self.bars);
-        let mut bar = |name: &str| {
-            let bar = earlier.remove(name).unwrap_or_else(|| self.screen.add(new_bar(name)));
+        let mut bar = |name: &str, template: &str| {
+            let bar = earlier.remove(name).unwrap_or_else(|| self.screen.add(new_bar(name, template)));
             self.bars.insert(name.to_owned(), bar.clone());
             bar
         };
         for object in run.objects.iter().filter(|object| object.status == Status::Running).take(BARS_MAX) {
-            let (bar, chunks) = (bar(&object.object), object.chunks);
+            let (bar, chunks) = (bar(&object.object, OBJECT_BAR), object.chunks);
             bar.set_length(2 * u64::from(chunks.total.max(1)));
             bar.set_position(u64::from(chunks.extracted + chunks.merged));
             bar.set_message(format!("{} rows read", grouped(object.counts.read)));
         }
         if let Some(flushes) = run.flushes {
-            bar("continuous").set_message(format!("{flushes} flushes so far; Ctrl-C stops"));
+            bar("", FLUSH_LINE).set_message(format!("{flushes} flushes so far; Ctrl-C stops"));
         }
     }
 }
 
-fn new_bar(name: &str) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{spinner} {prefix:24!} {bar:24.cyan/blue} {elapsed:>4} {wide_msg}");
+fn new_bar(name: &str, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template);
     ProgressBar::new(1)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_prefix(harmless(name))

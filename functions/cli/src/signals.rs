@@ -4,7 +4,7 @@ use strandline_model::{Fault, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use crate::output::{Exit, note};
+use crate::output::{leave_at_once, note};
 
 pub struct Signals(watch::Receiver<bool>);
 
@@ -20,7 +20,7 @@ impl Signals {
                     _ = terminate.recv() => {}
                 }
                 if sender.send_replace(true) {
-                    std::process::exit(Exit::NotNow as i32);
+                    leave_at_once();
                 }
                 note("Stopping. Press Ctrl-C again to leave at once.");
             }

@@ -16,7 +16,8 @@ pub fn run(run: &RunReport) -> Result<Answer> {
 pub fn run_summary(run: &RunReport) -> String {
     let mut page = Page::default();
     page.line(headline(run));
-    let loads = run.objects.iter().filter(|object| object.findings.is_none());
+    let any_began = run.objects.iter().any(|object| object.kind.is_some());
+    let loads = run.objects.iter().filter(|object| any_began && object.findings.is_none());
     page.table(
         ["object", "kind", "status", "#read", "#inserted", "#updated", "#unchanged", "#deleted", "#rejected"],
         loads.map(|object| {
@@ -39,8 +40,11 @@ pub fn run_summary(run: &RunReport) -> String {
             Some([object.object.clone(), result, a, b, c, d, e, f])
         }),
     );
-    run.objects.iter().for_each(|object| remarks(&mut page, object));
+    run.objects.iter().for_each(|object| remarks(&mut page, run, object));
     page.remarks("warning", &run.task, &run.warnings);
+    if run.differences_remain() && run.objects.iter().all(|object| object.kind != Some(LoadKind::Repair)) {
+        page.line("Differences remain. `strandline verify --repair` rewrites the wrong rows.");
+    }
     page.into()
 }
 
@@ -62,10 +66,11 @@ fn took(run: &RunReport) -> String {
     word(run.ended_at.map(|end| format!("{:.2}s", (end - run.started_at).as_seconds_f64())))
 }
 
-fn remarks(page: &mut Page, object: &ObjectReport) {
+fn remarks(page: &mut Page, run: &RunReport, object: &ObjectReport) {
     let name = &object.object;
     let is_routine = object.status == Status::Succeeded && object.kind != Some(LoadKind::Full);
-    page.remarks("note", name, object.reason.iter().filter(|_| !is_routine));
+    let is_in_headline = |reason: &str| run.reason.as_ref().is_some_and(|headline| headline.contains(reason));
+    page.remarks("note", name, object.reason.iter().filter(|reason| !is_routine && !is_in_headline(reason)));
     page.remarks("schema", name, &object.schema_changes);
     if let Some(found) = &object.findings {
         let columns: Vec<String> = found.different_columns.iter().cloned().collect();
@@ -85,7 +90,11 @@ fn remarks(page: &mut Page, object: &ObjectReport) {
 /// One line for each cause, however many objects it stopped.
 fn errors(run: &RunReport) -> Vec<String> {
     let mut causes: Vec<(_, Vec<String>)> = Vec::new();
-    let of_objects = run.objects.iter().map(|object| (&object.object, &object.error));
+    let of_objects = run
+        .objects
+        .iter()
+        .filter(|object| object.error != run.error)
+        .map(|object| (&object.object, &object.error));
     for (subject, error) in [(&run.task, &run.error)].into_iter().chain(of_objects) {
         let Some(error) = error else { continue };
         match causes.iter_mut().find(|(known, _)| *known == error) {

@@ -5,14 +5,15 @@ use strandline_testkit::{Running, Session, wait_until};
 
 use crate::pair::*;
 
+const WAITING_FOR_T: &str = "pg_locks WHERE NOT granted AND relation = 't'::regclass
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+
 /// Starts a run that stays active until the session commits.
 fn held_run(pair: &Pair) -> (Session, Running) {
     let session = pair.source.session();
     session.execute("BEGIN; LOCK TABLE t IN ACCESS EXCLUSIVE MODE");
     let running = pair.spawn(&["run", "--json", "--force"]);
-    wait_until("the run to wait for the lock", || {
-        pair.source.count("pg_locks WHERE NOT granted AND relation = 't'::regclass") > 0
-    });
+    wait_until("the run to wait for the lock", || pair.source.count(WAITING_FOR_T) > 0);
     (session, running)
 }
 
@@ -130,4 +131,47 @@ fn run_that_comes_too_soon_is_refused_with_the_time_but_a_full_one_is_not() {
     assert_has(&refused, json!({"status": "refused"}));
     assert_mentions(&refused["reason"], &["min_interval"]);
     pair.json(&["run", "--full"]);
+}
+
+#[test]
+fn forced_request_starts_as_soon_as_the_continuous_run_has_ended() {
+    let pair = Pair::sqlite(UPSERT);
+    let streaming = pair.stream("1h");
+    pair.insert(4, "04-01");
+    let forced = pair.spawn(&["run", "--force", "--json"]);
+    wait_until("the request to queue", || pair.json(&["history"]).as_array().unwrap().len() == 2);
+    assert_eq!(pair.ids(), "1 2 3");
+    streaming.signal("INT");
+    assert_has(&forced.wait().success().json()["objects"][0], json!({"inserted": 1}));
+}
+
+#[test]
+fn second_signal_leaves_at_once_and_the_next_run_tidies_up() {
+    let pair = Pair::postgres(UPSERT);
+    pair.sync();
+    pair.insert(4, "04-01");
+    let session = pair.target.session();
+    session.execute("BEGIN; LOCK TABLE t IN SHARE MODE");
+    let running = pair.spawn(&["run", "--json"]);
+    wait_until("the merge to wait", || pair.target.count(WAITING_FOR_T) > 0);
+    running.signal("INT");
+    wait_until("the first signal to be seen", || running.stderr().contains("Stopping"));
+    running.signal("INT");
+    assert!(running.wait().exits(4).json().is_object());
+    session.execute("COMMIT");
+    pair.sync();
+    pair.assert_equal();
+}
+
+#[test]
+fn scheduled_run_that_meets_an_active_one_is_skipped_and_recorded() {
+    let pair = Pair::postgres("");
+    pair.set_task("schedule: rate(1 day)\nobjects: t");
+    let _active = held_run(&pair);
+    // A rate that has never fired does so at once.
+    let _server = pair.spawn(&["serve", "--listen", "127.0.0.1:0"]);
+    wait_until("the schedule to fire", || pair.json(&["history"])[0]["trigger"] == "schedule");
+    let skipped = pair.json(&["history"])[0].take();
+    assert_has(&skipped, json!({"status": "ignored"}));
+    assert_mentions(&skipped["reason"], &["skipped"]);
 }
