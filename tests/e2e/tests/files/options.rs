@@ -79,3 +79,13 @@ fn upsert_is_refused_with_a_pointer_to_changes() {
     project.run(&["run"]).exits(2).says("changes");
     assert!(!project.path("out").exists());
 }
+
+#[test]
+fn options_that_cannot_be_written_are_refused() {
+    let source = events(1);
+    for (options, cause) in
+        [("compression: gzip", "use `snappy`"), ("format: csv, null: 'a,b'", "needs no quotes")]
+    {
+        project(&source, options, "objects: {events: }").run(&["run"]).exits(2).says(cause);
+    }
+}

@@ -1,9 +1,9 @@
 //! CSV by RFC 4180. NULL is never quoted, and a value that looks like it always is.
 
+use strandline_model::Result;
 use strandline_model::data::{RecordBatch, Value, text, views};
 use strandline_model::endpoint::Files;
 use strandline_model::schema::{Column, Kind};
-use strandline_model::{Fault, Result};
 
 use super::bytes_in;
 
@@ -12,20 +12,6 @@ const LINE_END: &[u8] = b"\r\n";
 const END_OF_COPY: &[u8] = b"\\.";
 /// Spreadsheets in East Asian locales also take the full-width forms.
 const FORMULA_STARTS: [char; 11] = ['=', '+', '-', '@', '\t', '\r', '\n', '＝', '＋', '－', '＠'];
-
-pub fn check_options(files: &Files) -> Result<()> {
-    if !files.delimiter.is_ascii() || b"\"\r\n\0".contains(&files.delimiter) {
-        return Err(Fault::invalid(
-            "`delimiter` cannot be a quote or a line end",
-            "use another ASCII character",
-        ));
-    }
-    if has_special(files.null.as_bytes(), files.delimiter) {
-        let cause = "`null` holds the delimiter, a quote or a line end";
-        return Err(Fault::invalid(cause, "use text that needs no quotes, such as \\N"));
-    }
-    Ok(())
-}
 
 pub struct Csv {
     delimiter: u8,
@@ -108,7 +94,7 @@ impl Csv {
 
 /// It never stops early, which lets the compiler test many bytes at once.
 #[inline]
-fn has_special(bytes: &[u8], delimiter: u8) -> bool {
+pub fn has_special(bytes: &[u8], delimiter: u8) -> bool {
     let is_special = |byte| {
         u8::from(byte == delimiter)
             | u8::from(byte == b'"')

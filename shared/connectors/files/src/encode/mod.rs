@@ -24,18 +24,19 @@ use crate::threads::{ENCODERS, blocking};
 type Batches<'a> = BoxStream<'a, Result<RecordBatch>>;
 type Content<'a> = BoxStream<'a, Result<Bytes>>;
 
+/// What these writers cannot do, beyond what the config refuses.
 pub fn check_options(files: &Files) -> Result<()> {
-    let refuse = |cause, remedy| Err(Fault::invalid(cause, remedy));
-    match (files.format, files.compression) {
-        (FileFormat::Parquet, Some(Compression::Gzip)) => {
-            refuse("Parquet is not written with `compression: gzip`", "use `snappy`, `zstd` or `none`")
-        }
-        (FileFormat::Csv | FileFormat::Jsonl, Some(Compression::Snappy)) => {
-            refuse("`compression: snappy` is only for Parquet", "use `gzip`, `zstd` or `none`")
-        }
-        (FileFormat::Csv, _) => csv::check_options(files),
-        _ => Ok(()),
+    if files.format == FileFormat::Parquet && files.compression == Some(Compression::Gzip) {
+        return Err(Fault::invalid(
+            "Parquet is not written with `compression: gzip`",
+            "use `snappy`, `zstd` or `none`",
+        ));
     }
+    if csv::has_special(files.null.as_bytes(), files.delimiter) {
+        let cause = "`null` holds the delimiter, a quote or a line end";
+        return Err(Fault::invalid(cause, "use text that needs no quotes, such as \\N"));
+    }
+    Ok(())
 }
 
 pub fn file<'a>(files: &Files, claim: &Claim, batches: Batches<'a>) -> Result<Content<'a>> {
