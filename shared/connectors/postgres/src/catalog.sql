@@ -1,4 +1,5 @@
 -- Prepared once for each connection, because planning these costs more than running them.
+-- `(SELECT $1)` hides a value from the planner, which then keeps one plan.
 
 -- Columns. The base type is what a domain, an enum or an extension's type comes down to: built-in types
 -- have ids below 10000.
@@ -21,7 +22,7 @@ SELECT a.attname, format_type(a.atttypid, a.atttypmod),
     CASE WHEN a.attcollation NOT IN (0, 100) THEN a.attcollation::regcollation END,
     a.attnotnull, a.attidentity = 'a', a.attgenerated <> ''
 FROM pg_attribute a
-WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped
+WHERE a.attrelid = (SELECT $1) AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attnum;
 
 -- The columns of each unique index that covers every row, as an array literal.

@@ -7,20 +7,19 @@ use strandline_sql::{Dialect, Scan, query};
 
 use crate::database::PostgresDatabase;
 use crate::errors::fault;
-use crate::names::quote;
-use crate::types::{Wire, bare_type, wire};
+use crate::types::BYTE_ORDER;
 
 /// Everything that decides how this database sorts text, on any version of the server.
 const DEFAULT_COLLATION: &str = "SELECT concat_ws('/', encoding, datcollate, d ->> 'datlocprovider', \
     d ->> 'daticulocale', d ->> 'datlocale', d ->> 'datcollversion') \
     FROM pg_database, to_jsonb(pg_database) AS d WHERE datname = current_database()";
 
-/// The type in which a column is hashed. It is built in, so that it has the same id on every server.
-fn hashed_as(stored: &Column) -> &'static str {
+/// Columns of one class hash equal values alike, on every server.
+fn class(stored: &Column) -> &'static str {
     match stored.kind {
         Kind::Bool => "bool",
-        Kind::Int16 | Kind::Int32 | Kind::Int64 => "int8",
-        Kind::Float32 | Kind::Float64 => "float8",
+        Kind::Int16 | Kind::Int32 | Kind::Int64 => "integer",
+        Kind::Float32 | Kind::Float64 => "float",
         Kind::Decimal { .. } => "numeric",
         Kind::Bytes => "bytea",
         Kind::Uuid => "uuid",
@@ -32,13 +31,27 @@ fn hashed_as(stored: &Column) -> &'static str {
     }
 }
 
+/// A 64-bit hash of one value, with no detour through text where the type's own hash tells enough apart.
+/// Those of `numeric` and `jsonb` ignore a number's sign, and that of `bigint` folds its halves together.
+fn value_hash(database: &PostgresDatabase, stored: &Column, seed: usize) -> String {
+    let value = database.selected(stored, stored);
+    let hash = match class(stored) {
+        "integer" => format!("hashint4extended({seed}, {value})"),
+        "float" => format!("hashfloat8extended({value}, {seed})"),
+        "uuid" => format!("uuid_hash_extended({value}, {seed})"),
+        "numeric" | "text" => format!("hashtextextended({value}::text{BYTE_ORDER}, {seed})"),
+        _ => format!("hash_array_extended(ARRAY[{value}], {seed})"),
+    };
+    format!("coalesce({hash}, 0)")
+}
+
 pub async fn scheme(database: &PostgresDatabase, scan: &Scan) -> Result<String> {
-    let types: Vec<&str> = scan.stored.iter().map(hashed_as).collect();
+    let types: Vec<&str> = scan.stored.iter().map(class).collect();
     let mut scheme = format!("postgres 1: {}", types.join(","));
     for stored in &scan.stored_key {
         let position = scan.stored.iter().position(|column| column == stored);
-        let is_textual = hashed_as(stored) == "text";
-        let order = if is_textual { stored.type_name() } else { hashed_as(stored).to_owned() };
+        let is_textual = class(stored) == "text";
+        let order = if is_textual { stored.type_name() } else { class(stored).to_owned() };
         scheme += &format!("; key {position:?} {order}");
         if is_textual && !order.ends_with(" \"C\"") {
             scheme += &format!(
@@ -50,17 +63,17 @@ pub async fn scheme(database: &PostgresDatabase, scan: &Scan) -> Result<String> 
     Ok(scheme)
 }
 
-/// Hashes each row's binary form, which costs the server much less than its text.
 pub async fn of_values(database: &PostgresDatabase, scan: &Scan, slice: &Slice) -> Result<Checksum> {
-    let hashed = |stored: &Column| match wire(stored) {
-        Wire::Spelt => database.selected(stored, stored),
-        // A cast to text would drop the padding.
-        _ if bare_type(stored) == "character" => format!("textin(bpcharout({}))", quote(&stored.name)),
-        _ => format!("{}::{}", quote(&stored.name), hashed_as(stored)),
-    };
-    let row: Vec<String> = scan.stored.iter().map(hashed).collect();
-    let hash = format!("hash_array_extended(ARRAY[record_send(ROW({}))], 0)", row.join(", "));
-    sum(database, scan, &hash, &scan.within(database, slice)?).await
+    let hashes: Vec<String> =
+        scan.stored.iter().zip(1..).map(|(stored, seed)| value_hash(database, stored, seed)).collect();
+    // Hashed once more, so that a value cannot move to another row unseen.
+    sum(
+        database,
+        scan,
+        &format!("hashint4extended(0, {})", hashes.join(" # ")),
+        &scan.within(database, slice)?,
+    )
+    .await
 }
 
 /// Every write gives a row a new place or a new writer. A view's rows have neither.

@@ -50,7 +50,7 @@ pub fn obstacles(swap: &Swap) -> String {
             OR EXISTS (SELECT FROM pg_publication p WHERE EXISTS (
                 SELECT FROM pg_get_publication_tables(p.pubname::text) AS t WHERE t.relid = old.oid))
             OR EXISTS (SELECT FROM pg_stat_activity a WHERE {is_other} AND (a.backend_xmin IS NOT NULL
-                    OR a.pid IN (SELECT pid FROM pg_locks WHERE relation = old.oid))))"
+                    OR a.pid IN (SELECT pid FROM pg_locks WHERE granted AND relation = old.oid))))"
     )
 }
 

@@ -5,7 +5,7 @@ use arrow::compute::filter_record_batch;
 use strandline_model::batch::{Batch, Counts, Op, Written};
 use strandline_model::claim::{Claim, Method};
 use strandline_model::data::{ColumnView, RecordBatch, Value};
-use strandline_model::schema::Column;
+use strandline_model::schema::{Column, System};
 use strandline_model::{Fault, Result, fence};
 
 use super::books::Books;
@@ -81,8 +81,9 @@ fn remove_misfits(write: &mut Write<'_>, quarantine: &mut Quarantine<'_>) -> Res
         write.columns.iter().zip(write.stored(&write.columns)?).zip(rows.columns())
     {
         let has_null_key = array.null_count() > 0 && claim.key.contains(&column.name);
-        // A column keeps the values of its own type, however loosely that is enforced.
-        let is_same_type = column.native.is_some() && column.native == stored.native;
+        // SQLite keeps the values of a column's own type, however loosely they fit it. Elsewhere the
+        // source's type may have grown since planning.
+        let is_same_type = column.native_in(System::Sqlite).is_some() && column.native == stored.native;
         let mut fit = Fit::new(&column.kind, &stored).filter(|_| !is_same_type);
         if fit.is_none() && !has_null_key {
             continue;

@@ -23,6 +23,21 @@ pub trait Divisible: Sync {
     ) -> SqlResult<Reject>;
 }
 
+/// Writes the rows, or none of them if one is bad.
+pub async fn attempt(
+    transaction: &mut Transaction<'_>,
+    work: &impl Divisible,
+    rows: Range<usize>,
+) -> SqlResult<Written> {
+    transaction.push("SAVEPOINT attempt");
+    let written = work.write(transaction, rows).await;
+    if written.is_err() {
+        transaction.push("ROLLBACK TO SAVEPOINT attempt");
+    }
+    transaction.push("RELEASE SAVEPOINT attempt");
+    written
+}
+
 /// Writes every good row, in order, and hands each bad one to the quarantine, which may refuse it.
 pub async fn write_good_rows(
     transaction: &mut Transaction<'_>,
@@ -33,26 +48,22 @@ pub async fn write_good_rows(
     let mut total = Written::default();
     let mut ranges: Vec<Range<usize>> = (rows > 0).then_some(0..rows).into_iter().collect();
     while let Some(range) = ranges.pop() {
-        transaction.push("SAVEPOINT attempt");
-        match work.write(transaction, range.clone()).await {
+        match attempt(transaction, work, range.clone()).await {
             Ok(written) => {
                 total.inserted += written.inserted;
                 total.updated += written.updated;
                 total.deleted += written.deleted;
             }
+            Err(SqlError::BadRow { .. }) if range.len() > 1 => {
+                let middle = range.start + range.len() / 2;
+                ranges.extend([middle..range.end, range.start..middle]);
+            }
             Err(SqlError::BadRow { column, reason }) => {
-                transaction.push("ROLLBACK TO SAVEPOINT attempt");
-                if range.len() > 1 {
-                    let middle = range.start + range.len() / 2;
-                    ranges.extend([middle..range.end, range.start..middle]);
-                } else {
-                    quarantine.add(work.reject(transaction, range.start, column, reason).await?)?;
-                    total.rejected += 1;
-                }
+                quarantine.add(work.reject(transaction, range.start, column, reason).await?)?;
+                total.rejected += 1;
             }
             Err(other) => return Err(other),
         }
-        transaction.push("RELEASE SAVEPOINT attempt");
     }
     Ok(total)
 }

@@ -1,6 +1,6 @@
 //! Creates and alters the user's table and the unpublished one.
 
-use strandline_model::claim::{Claim, ColumnChange};
+use strandline_model::claim::{Claim, ColumnChange, OWN_PREFIX};
 use strandline_model::schema::{Column, TableName};
 use strandline_model::{Fault, Result};
 
@@ -8,6 +8,11 @@ use crate::{Database, Table};
 
 pub fn names<'a>(database: &dyn Database, names: impl IntoIterator<Item = &'a String>) -> String {
     names.into_iter().map(|name| database.quote(name)).collect::<Vec<_>>().join(", ")
+}
+
+/// The temporary table through which rows pass on their way to a live one.
+pub fn stage(database: &dyn Database) -> String {
+    database.quote(&format!("{OWN_PREFIX}_stage"))
 }
 
 pub fn create_table(database: &dyn Database, table: &str, stored: &[Column], key: &[String]) -> String {

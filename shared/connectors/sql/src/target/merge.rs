@@ -10,7 +10,7 @@ use crate::{Database, Fill, Table};
 
 pub struct Merge<'a> {
     database: &'a dyn Database,
-    pub live: String,
+    live: String,
     /// The live table's columns that `s` brings and that may be written.
     columns: Vec<Column>,
     /// Those of them that an update may set.

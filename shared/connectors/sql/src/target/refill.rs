@@ -8,19 +8,24 @@ use strandline_model::claim::Claim;
 use strandline_model::data::text;
 use strandline_model::schema::Column;
 
-use super::bisect::{Divisible, write_good_rows};
+use super::bisect::{Divisible, attempt, write_good_rows};
 use super::books::Books;
-use super::ddl::names;
+use super::ddl::{names, stage};
 use super::merge::Merge;
 use super::rejects::Quarantine;
 use super::transaction::Transaction;
 use crate::pages::reject_of;
-use crate::{SqlResult, Table};
+use crate::{SqlError, SqlResult, Table};
+
+/// Bad rows are looked for in windows of at least this many rows, and in at most this many windows.
+const WINDOW_ROWS_MIN: usize = 10_000;
+const WINDOWS_MAX: usize = 200;
 
 struct Refill<'a> {
     claim: &'a Claim,
-    merge: Merge<'a>,
-    unpublished: String,
+    merge: &'a Merge<'a>,
+    /// The table that holds the new rows.
+    from: String,
     rows: usize,
     /// Changed rows are updated. Otherwise they are deleted first, which frees their unique values.
     keeps_rows: bool,
@@ -48,11 +53,16 @@ pub async fn refill(
     let rows = transaction.push(format!("SELECT count(*) FROM {unpublished}"));
     let held = transaction.push(Quarantine::select(books, claim));
     let replies = transaction.flush().await?;
+    let rows = replies[rows].number() as usize;
+    let refill = Refill { claim, merge: &merge, from: unpublished, rows, keeps_rows };
+    match attempt(transaction, &refill, 0..rows).await {
+        Err(SqlError::BadRow { .. }) => {}
+        other => return other.map(|_| 0),
+    }
     let mut quarantine = Quarantine::new(books, claim, &replies[held]);
-    let refill = Refill { claim, merge, unpublished, rows: replies[rows].number() as usize, keeps_rows };
-    let written = write_good_rows(transaction, &refill, refill.rows, &mut quarantine).await?;
+    let rejected = refill.write_in_windows(transaction, &stored, &mut quarantine).await?;
     quarantine.store(transaction)?;
-    Ok(written.rejected)
+    Ok(rejected)
 }
 
 /// The claim's key, or else one of the live table's own if the new rows do not repeat it.
@@ -79,12 +89,36 @@ async fn matching_key(
 }
 
 impl Refill<'_> {
-    /// Nothing writes to the unpublished table now, so it gives its rows in the same order each time.
+    /// Nothing writes to the table now, so it gives its rows in the same order each time.
     fn part(&self, rows: Range<usize>) -> String {
         if rows.len() == self.rows {
-            return self.unpublished.clone();
+            return self.from.clone();
         }
-        format!("(SELECT * FROM {} LIMIT {} OFFSET {})", self.unpublished, rows.len(), rows.start)
+        format!("(SELECT * FROM {} LIMIT {} OFFSET {})", self.from, rows.len(), rows.start)
+    }
+
+    /// Each window is copied to the stage, so that halving it does not scan the whole table again.
+    async fn write_in_windows(
+        &self,
+        transaction: &mut Transaction<'_>,
+        stored: &[Column],
+        quarantine: &mut Quarantine<'_>,
+    ) -> SqlResult<u64> {
+        let (database, size) = (transaction.database, WINDOW_ROWS_MIN.max(self.rows.div_ceil(WINDOWS_MAX)));
+        let (stage, list) = (stage(database), names(database, stored.iter().map(|column| &column.name)));
+        let mut rejected = 0;
+        for start in (0..self.rows).step_by(size) {
+            let rows = size.min(self.rows - start);
+            transaction.push_all(database.create_stage(&stage, &self.from, stored));
+            transaction.push(format!(
+                "INSERT INTO {stage} SELECT {list} FROM {} AS s",
+                self.part(start..start + rows)
+            ));
+            let window = Refill { from: stage.clone(), rows, ..*self };
+            rejected += write_good_rows(transaction, &window, rows, quarantine).await?.rejected;
+            transaction.push(database.drop_stage(&stage));
+        }
+        Ok(rejected)
     }
 }
 

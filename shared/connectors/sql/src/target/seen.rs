@@ -1,6 +1,6 @@
 //! The index of what each log has delivered. See [`strandline_model::sift`].
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use strandline_model::data::{BatchBuilder, Value};
 use strandline_model::schema::Kind;
@@ -101,8 +101,7 @@ pub fn remember(
         among(&replaced).map(|condition| format!("DELETE FROM {} AND {condition}", entries(books))).collect(),
     );
     // The delete also takes any neighbour that shares a high half.
-    let highs: std::collections::HashSet<i64> =
-        replaced.iter().map(|identity| halves(*identity)[0]).collect();
+    let highs: HashSet<i64> = replaced.iter().map(|identity| halves(*identity)[0]).collect();
     changed.extend(found.into_iter().filter(|(identity, _)| highs.contains(&halves(*identity)[0])));
     if changed.is_empty() {
         return Ok(());

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use async_trait::async_trait;
 use strandline_model::batch::{Batch, Op, Reject, Written};
-use strandline_model::claim::{Claim, Method, OWN_PREFIX};
+use strandline_model::claim::{Claim, Method};
 use strandline_model::data::RecordBatch;
 use strandline_model::schema::Column;
 use strandline_model::sift::Sift;
@@ -12,6 +12,7 @@ use strandline_model::{Fault, Result};
 
 use super::bisect::{Divisible, write_good_rows};
 use super::books::Books;
+use super::ddl::stage;
 use super::merge::Merge;
 use super::rejects::{Quarantine, reject_row};
 use super::seen;
@@ -41,20 +42,16 @@ impl Write<'_> {
         }
         let is_indexed = self.table.is_indexed_by(&self.stored(&self.claim.key_columns())?);
         let live = database.qualified(&self.claim.table);
-        transaction.push_all(database.create_stage(&self.stage(), &live, &self.stored(&self.columns)?));
+        transaction.push_all(database.create_stage(&stage(database), &live, &self.stored(&self.columns)?));
         transaction.push_all(database.prefer_index_joins(is_indexed));
         let written = write_good_rows(transaction, self, rows, quarantine).await?;
-        transaction.push(database.drop_stage(&self.stage()));
+        transaction.push(database.drop_stage(&stage(database)));
         transaction.push_all(database.prefer_index_joins(false));
         Ok(written)
     }
 
     pub fn stored(&self, columns: &[Column]) -> Result<Vec<Column>> {
         self.table.stored(&self.claim.table, columns, self.books.database.traits().names_ignore_case)
-    }
-
-    fn stage(&self) -> String {
-        self.books.database.quote(&format!("{OWN_PREFIX}_stage"))
     }
 
     /// Leaves out the columns that the table generates.
@@ -88,7 +85,7 @@ impl Write<'_> {
     }
 
     async fn merge(&self, transaction: &mut Transaction<'_>, rows: RecordBatch) -> SqlResult<Written> {
-        let (claim, stage, stored) = (self.claim, self.stage(), self.stored(&self.columns)?);
+        let (claim, stage, stored) = (self.claim, stage(self.books.database), self.stored(&self.columns)?);
         let merge =
             Merge::new(self.books.database, claim, self.table, &stored, self.stored(&claim.key_columns())?);
         let (update, insert, delete) = match self.op {

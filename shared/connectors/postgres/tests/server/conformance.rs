@@ -1,4 +1,4 @@
-//! The shared suites, on a real server.
+//! The shared suites.
 
 use std::sync::Arc;
 
@@ -6,22 +6,9 @@ use strandline_conformance::{
     FilledByTarget, Result, TableFixture, TargetFixture, async_trait, source_suite, target_suite,
 };
 use strandline_engine::ports::Target;
-use strandline_model::endpoint::{Secret, Server};
 use strandline_model::schema::TableName;
-use strandline_postgres::Postgres;
-use strandline_testkit::Database;
 
-struct Fixture {
-    postgres: Postgres,
-    database: Database,
-}
-
-fn fresh() -> Result<Fixture> {
-    let database = Database::postgres();
-    let server =
-        Server { url: Secret::new(database.url()), password: None, ca_bundle: None, base_dir: ".".into() };
-    Ok(Fixture { postgres: Postgres::new(&server)?, database })
-}
+use crate::{Fixture, fresh};
 
 #[async_trait]
 impl TargetFixture for Fixture {

@@ -1,0 +1,21 @@
+//! The connector on a real server.
+
+mod conformance;
+mod reading;
+
+use strandline_conformance::Result;
+use strandline_model::endpoint::{Secret, Server};
+use strandline_postgres::Postgres;
+use strandline_testkit::Database;
+
+struct Fixture {
+    postgres: Postgres,
+    database: Database,
+}
+
+fn fresh() -> Result<Fixture> {
+    let database = Database::postgres();
+    let server =
+        Server { url: Secret::new(database.url()), password: None, ca_bundle: None, base_dir: ".".into() };
+    Ok(Fixture { postgres: Postgres::new(&server)?, database })
+}
