@@ -22,12 +22,11 @@ use std::sync::Arc;
 use strandline_engine::ports::{Source, Target};
 use strandline_model::Result;
 use strandline_model::endpoint::Server;
-use strandline_sql::SqlTarget;
+use strandline_sql::{SqlRows, SqlTarget};
 
 use crate::database::{Role, Side};
 use crate::options::Options;
 use crate::pool::Connections;
-use crate::source::MysqlSource;
 
 /// A server and its pool of connections. None is opened until it is used.
 pub struct Mysql {
@@ -40,7 +39,7 @@ impl Mysql {
     }
 
     pub fn source(&self) -> Arc<dyn Source> {
-        Arc::new(MysqlSource::new(self.side(Role::Source)))
+        Arc::new(SqlRows::source(self.side(Role::Source)))
     }
 
     pub fn target(&self) -> Arc<dyn Target> {

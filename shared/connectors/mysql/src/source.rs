@@ -1,33 +1,21 @@
 //! A server's tables and views as a source.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
-use strandline_engine::ports::{ReadOptions, Reads, Rows, Source, Tz};
+use strandline_engine::ports::Tz;
 use strandline_model::claim::OWN_PREFIX;
 use strandline_model::cursor::{Cursor, CursorKind};
-use strandline_model::data::RecordBatch;
-use strandline_model::query::{DescribeOptions, Described, Listed, Probe, Query, Slice, Split};
+use strandline_model::query::{DescribeOptions, Described, Listed, Probe};
 use strandline_model::schema::{Column, TableName};
 use strandline_model::{Fault, Instant, Result};
-use strandline_sql::{Database, Dialect, SqlRows, describe, no_such_object};
+use strandline_sql::{Database, Dialect, Objects, describe, no_such_object};
 
 use crate::database::Side;
 use crate::literal::quote;
 use crate::zone;
 
-pub struct MysqlSource {
-    side: Arc<Side>,
-    rows: SqlRows,
-}
-
-impl MysqlSource {
-    pub fn new(side: Arc<Side>) -> Self {
-        Self { rows: SqlRows::source(side.clone()), side }
-    }
-
+impl Side {
     async fn now(&self) -> Result<Instant> {
-        let reply = self.side.ask("SELECT utc_timestamp(6)".to_owned()).await?;
+        let reply = self.ask("SELECT utc_timestamp(6)".to_owned()).await?;
         let now = reply.text().and_then(|text| text.parse::<Cursor>().ok()?.instant(Tz::UTC));
         now.ok_or_else(|| Fault::bug("the server's clock cannot be read"))
     }
@@ -40,7 +28,7 @@ impl MysqlSource {
             format!("timestampdiff(SECOND, {at}, convert_tz({at}, '+00:00', @@global.time_zone))")
         };
         let list = samples.iter().map(offset).collect::<Vec<_>>().join(", ");
-        let reply = self.side.ask(format!("SELECT @@global.time_zone, {list}")).await?;
+        let reply = self.ask(format!("SELECT @@global.time_zone, {list}")).await?;
         let offsets = reply.rows.iter().flatten().skip(1).map(|cell| cell.as_deref()?.parse().ok());
         let offsets: Option<Vec<_>> =
             samples.into_iter().zip(offsets).map(|(at, offset)| Some((at, offset?))).collect();
@@ -54,14 +42,14 @@ impl MysqlSource {
     }
 
     async fn high(&self, object: &str, column: &Column, probe: &Probe) -> Result<Option<Cursor>> {
-        let table = self.side.qualified(&self.side.table_name(object));
-        let mut sql = format!("SELECT max({}) FROM {table}", self.side.selected(column, column));
+        let table = self.qualified(&self.table_name(object));
+        let mut sql = format!("SELECT max({}) FROM {table}", self.selected(column, column));
         if let Some(now) = Cursor::at(probe.now, probe.kind, probe.zone) {
             let past_now = Cursor::Local(now.rank() as i64 + 1);
-            sql += &format!(" WHERE {}", self.side.compare_cursor(column, "<", past_now));
+            sql += &format!(" WHERE {}", self.compare_cursor(column, "<", past_now));
         }
         // A zero date does not parse, and is no high mark.
-        Ok(match self.side.ask(sql).await?.text().and_then(|text| text.parse().ok()) {
+        Ok(match self.ask(sql).await?.text().and_then(|text| text.parse().ok()) {
             Some(Cursor::Local(micros)) if probe.kind == CursorKind::Instant => Some(Cursor::Instant(micros)),
             high => high,
         })
@@ -69,32 +57,7 @@ impl MysqlSource {
 }
 
 #[async_trait]
-impl Rows for MysqlSource {
-    async fn split(&self, query: &Query, rows_per_slice: u64, slices_max: usize) -> Result<Split> {
-        self.rows.split(query, rows_per_slice, slices_max).await
-    }
-
-    async fn read<'a>(
-        &'a self,
-        query: &'a Query,
-        slice: &'a Slice,
-        options: ReadOptions,
-    ) -> Result<Reads<'a>> {
-        self.rows.read(query, slice, options).await
-    }
-
-    async fn lookup<'a>(
-        &'a self,
-        query: &'a Query,
-        keys: &'a RecordBatch,
-        options: ReadOptions,
-    ) -> Result<Reads<'a>> {
-        self.rows.lookup(query, keys, options).await
-    }
-}
-
-#[async_trait]
-impl Source for MysqlSource {
+impl Objects for Side {
     async fn check(&self) -> Result<Vec<String>> {
         self.now().await.map(|_| Vec::new())
     }
@@ -105,7 +68,7 @@ impl Source for MysqlSource {
             THEN 'a sequence' END FROM information_schema.tables WHERE table_schema = database() ORDER BY 1";
         let listed = |row: Vec<Option<String>>| {
             let [Some(bare_name), not_matched] = <[_; 2]>::try_from(row).ok()? else { return None };
-            let name = format!("{}.{bare_name}", self.side.database());
+            let name = format!("{}.{bare_name}", self.database());
             (!bare_name.starts_with(OWN_PREFIX)).then_some(Listed {
                 name,
                 bare_name,
@@ -113,19 +76,19 @@ impl Source for MysqlSource {
                 not_matched,
             })
         };
-        Ok(self.side.ask(sql.to_owned()).await?.rows.into_iter().filter_map(listed).collect())
+        Ok(self.ask(sql.to_owned()).await?.rows.into_iter().filter_map(listed).collect())
     }
 
-    async fn describe(&self, object: &str, _: DescribeOptions) -> Result<Described> {
+    async fn describe_object(&self, object: &str, _: DescribeOptions) -> Result<Described> {
         // A dot may be part of a table's name.
-        for name in [TableName { schema: None, name: object.to_owned() }, self.side.table_name(object)] {
-            let Some(mut table) = describe(&*self.side, &name).await? else { continue };
+        for name in [TableName { schema: None, name: object.to_owned() }, self.table_name(object)] {
+            let Some(mut table) = describe(self, &name).await? else { continue };
             let is_required =
                 |part: &String| table.columns.iter().any(|column| column.name == *part && !column.nullable);
             table.unique_keys.retain(|key| key.iter().all(is_required));
             return Ok(Described {
-                name: format!("{}.{}", self.side.schema(&name), name.name),
-                location: self.side.location(&name).await?,
+                name: format!("{}.{}", self.schema(&name), name.name),
+                location: self.location(&name).await?,
                 bare_name: name.name,
                 columns: table.columns,
                 unique_keys: table.unique_keys,

@@ -20,11 +20,10 @@ use std::sync::Arc;
 use strandline_engine::ports::{Source, Target};
 use strandline_model::Result;
 use strandline_model::endpoint::Server;
-use strandline_sql::SqlTarget;
+use strandline_sql::{SqlRows, SqlTarget};
 
 use crate::connect::Pool;
 use crate::database::PostgresDatabase;
-use crate::source::PostgresSource;
 
 /// One database. It connects when it is first used, and its handles share their connections.
 #[derive(Clone)]
@@ -38,7 +37,7 @@ impl Postgres {
     }
 
     pub fn source(&self) -> Arc<dyn Source> {
-        Arc::new(PostgresSource::new(self.database.clone()))
+        Arc::new(SqlRows::source(self.database.clone()))
     }
 
     pub fn target(&self) -> Arc<dyn Target> {

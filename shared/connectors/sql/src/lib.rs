@@ -1,7 +1,7 @@
 //! The SQL that PostgreSQL, MySQL and SQLite share.
 //!
-//! A connector implements [`Dialect`], [`Database`] and [`Session`], and gets a whole target and the row
-//! half of a source from this crate.
+//! A connector implements [`Dialect`], [`Database`], [`Session`] and [`Objects`], and gets a whole source
+//! and a whole target from this crate.
 
 mod catalog;
 mod dialect;
@@ -9,6 +9,7 @@ mod driver;
 mod pages;
 mod rows;
 mod scan;
+mod source;
 mod split;
 mod table;
 mod target;
@@ -19,6 +20,7 @@ pub use driver::{Database, Pages, Reply, Select, Session, SqlError, SqlResult, S
 pub use pages::PageBuilder;
 pub use rows::SqlRows;
 pub use scan::Scan;
+pub use source::Objects;
 pub use split::{Cuts, Sample, walk};
 pub use table::{Fill, Table};
 pub use target::SqlTarget;

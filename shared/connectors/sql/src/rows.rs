@@ -18,20 +18,19 @@ use crate::{Database, Scan, describe};
 
 const LOOKUP_KEYS_MAX: usize = 1000;
 
-#[derive(Clone)]
-pub struct SqlRows {
-    database: Arc<dyn Database>,
+pub struct SqlRows<D: ?Sized = dyn Database> {
+    pub(crate) database: Arc<D>,
     /// A target's table. A source's is named by each query.
     table: Option<TableName>,
     soft_deletes: bool,
 }
 
-impl SqlRows {
-    pub fn source(database: Arc<dyn Database>) -> Self {
+impl<D: Database + ?Sized> SqlRows<D> {
+    pub fn source(database: Arc<D>) -> Self {
         Self { database, table: None, soft_deletes: false }
     }
 
-    pub(crate) fn contents(database: Arc<dyn Database>, claim: &Claim) -> Self {
+    pub(crate) fn contents(database: Arc<D>, claim: &Claim) -> Self {
         Self { database, table: Some(claim.table.clone()), soft_deletes: claim.soft_deletes }
     }
 
@@ -61,7 +60,7 @@ fn with_rest(mut page: Page, query: &Query, range: &KeyRange) -> Result<Page> {
 }
 
 #[async_trait]
-impl Rows for SqlRows {
+impl<D: Database + ?Sized> Rows for SqlRows<D> {
     async fn split(&self, query: &Query, rows_per_slice: u64, slices_max: usize) -> Result<Split> {
         let scan = self.scan(query).await?;
         let (keys, estimated_rows) = if is_sliced(query) {

@@ -21,11 +21,10 @@ use std::sync::Arc;
 
 use strandline_engine::ports::{Source, Target};
 use strandline_model::Result;
-use strandline_sql::SqlTarget;
+use strandline_sql::{SqlRows, SqlTarget};
 
 use crate::database::Side;
 use crate::file::{File, Role};
-use crate::source::SqliteSource;
 
 /// A database file. Nothing is opened until it is used.
 pub struct Sqlite {
@@ -38,7 +37,7 @@ impl Sqlite {
     }
 
     pub fn source(&self) -> Arc<dyn Source> {
-        Arc::new(SqliteSource::new(self.side(Role::Source)))
+        Arc::new(SqlRows::source(self.side(Role::Source)))
     }
 
     pub fn target(&self) -> Arc<dyn Target> {

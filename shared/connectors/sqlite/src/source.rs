@@ -1,17 +1,14 @@
 //! A file's tables and views as a source.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use chrono::Utc;
-use strandline_engine::ports::{ReadOptions, Reads, Rows, Source, Tz};
+use strandline_engine::ports::Tz;
 use strandline_model::Result;
 use strandline_model::claim::OWN_PREFIX;
 use strandline_model::cursor::CursorKind;
-use strandline_model::data::RecordBatch;
-use strandline_model::query::{DescribeOptions, Described, Listed, Probe, Query, Slice, Split};
+use strandline_model::query::{DescribeOptions, Described, Listed, Probe};
 use strandline_model::schema::{Column, System};
-use strandline_sql::{Database, Dialect, Reply, SqlRows, Table, describe, no_such_object, query};
+use strandline_sql::{Database, Dialect, Objects, Reply, Table, describe, no_such_object, query};
 
 use crate::database::Side;
 use crate::dialect::quote;
@@ -21,18 +18,9 @@ use crate::{cursor, types};
 /// Counting stops here, to stay cheap.
 const COUNTED_MAX: u64 = 1_000_000;
 
-pub struct SqliteSource {
-    side: Arc<Side>,
-    rows: SqlRows,
-}
-
-impl SqliteSource {
-    pub fn new(side: Arc<Side>) -> Self {
-        Self { rows: SqlRows::source(side.clone()), side }
-    }
-
+impl Side {
     async fn ask(&self, sql: String) -> Result<Reply> {
-        Ok(query(&*self.side, vec![sql]).await?.pop().unwrap_or_default())
+        Ok(query(self, vec![sql]).await?.pop().unwrap_or_default())
     }
 
     /// SQLite lets a primary key be NULL unless it is told otherwise, so such a key is looked at.
@@ -42,7 +30,7 @@ impl SqliteSource {
                 table.columns.iter().filter(|column| column.nullable && key.contains(&column.name));
             let nulls: Vec<String> =
                 nullable.map(|column| format!("{} IS NULL", quote(&column.name))).collect();
-            let name = self.side.string(&described.name);
+            let name = self.string(&described.name);
             let (from, nulls) = (quote(&described.name), nulls.join(" OR "));
             if nulls.is_empty() {
                 described.unique_keys.push(key.clone());
@@ -64,32 +52,7 @@ impl SqliteSource {
 }
 
 #[async_trait]
-impl Rows for SqliteSource {
-    async fn split(&self, query: &Query, rows_per_slice: u64, slices_max: usize) -> Result<Split> {
-        self.rows.split(query, rows_per_slice, slices_max).await
-    }
-
-    async fn read<'a>(
-        &'a self,
-        query: &'a Query,
-        slice: &'a Slice,
-        options: ReadOptions,
-    ) -> Result<Reads<'a>> {
-        self.rows.read(query, slice, options).await
-    }
-
-    async fn lookup<'a>(
-        &'a self,
-        query: &'a Query,
-        keys: &'a RecordBatch,
-        options: ReadOptions,
-    ) -> Result<Reads<'a>> {
-        self.rows.lookup(query, keys, options).await
-    }
-}
-
-#[async_trait]
-impl Source for SqliteSource {
+impl Objects for Side {
     async fn check(&self) -> Result<Vec<String>> {
         self.list().await.map(|_| Vec::new())
     }
@@ -107,17 +70,17 @@ impl Source for SqliteSource {
         Ok(self.ask(sql).await?.rows.into_iter().filter_map(listed).collect())
     }
 
-    async fn describe(&self, object: &str, options: DescribeOptions) -> Result<Described> {
+    async fn describe_object(&self, object: &str, options: DescribeOptions) -> Result<Described> {
         let listed = self.list().await?;
         let named = |name: &str| listed.iter().find(|entry| entry.name.eq_ignore_ascii_case(name));
         let missing = || no_such_object(object, &listed);
         let entry = named(object).or_else(|| named(object.strip_prefix("main.")?)).ok_or_else(missing)?;
-        let name = self.side.table_name(&entry.name);
-        let table = describe(&*self.side, &name).await?.ok_or_else(missing)?;
+        let name = self.table_name(&entry.name);
+        let table = describe(self, &name).await?.ok_or_else(missing)?;
         let mut described = Described {
             name: entry.name.clone(),
             bare_name: entry.name.clone(),
-            location: self.side.location(&name).await?,
+            location: self.location(&name).await?,
             columns: table.columns.clone(),
             ..Described::default()
         };
@@ -139,7 +102,7 @@ impl Source for SqliteSource {
         let Some(column) = cursor.cloned() else {
             return Ok(Probe { kind: CursorKind::Instant, zone, now, high: None, open: Vec::new() });
         };
-        let (file, table) = (self.side.file.clone(), quote(&object.name));
+        let (file, table) = (self.file.clone(), quote(&object.name));
         blocking(move || cursor::probe(&file, &file.open(Role::Source)?, &table, &column, zone, now)).await
     }
 }

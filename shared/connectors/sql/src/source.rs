@@ -1,0 +1,48 @@
+//! A source on any SQL database.
+
+use async_trait::async_trait;
+use strandline_engine::ports::{Source, Tz};
+use strandline_model::Result;
+use strandline_model::query::{Checksum, DescribeOptions, Described, Listed, Probe, Query};
+use strandline_model::schema::Column;
+
+use crate::{Database, Scan, SqlRows};
+
+/// What makes a database's [`SqlRows`] a whole [`Source`], whose methods these are.
+#[async_trait]
+pub trait Objects: Database {
+    async fn check(&self) -> Result<Vec<String>>;
+
+    async fn list(&self) -> Result<Vec<Listed>>;
+
+    async fn describe_object(&self, object: &str, options: DescribeOptions) -> Result<Described>;
+
+    async fn probe(&self, object: &Described, cursor: Option<&Column>, zone: Option<Tz>) -> Result<Probe>;
+
+    async fn fingerprint(&self, _scan: &Scan) -> Result<Option<Checksum>> {
+        Ok(None)
+    }
+}
+
+#[async_trait]
+impl<D: Objects> Source for SqlRows<D> {
+    async fn check(&self) -> Result<Vec<String>> {
+        self.database.check().await
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>> {
+        self.database.list().await
+    }
+
+    async fn describe(&self, object: &str, options: DescribeOptions) -> Result<Described> {
+        self.database.describe_object(object, options).await
+    }
+
+    async fn probe(&self, object: &Described, cursor: Option<&Column>, zone: Option<Tz>) -> Result<Probe> {
+        self.database.probe(object, cursor, zone).await
+    }
+
+    async fn fingerprint(&self, query: &Query) -> Result<Option<Checksum>> {
+        self.database.fingerprint(&self.scan(query).await?).await
+    }
+}
