@@ -69,7 +69,10 @@ where
 /// The SDK's outermost errors say no more than "dispatch failure".
 fn causes(error: &(dyn Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    let mut text = chain.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+    // Missing credentials come with a list of every place that was tried.
+    text.truncate(text.find(". Attempted:").unwrap_or(text.len()));
+    text
 }
 
 /// Calls `attempt` on the work that is left until none is. Batch calls can answer 200 and do only part.

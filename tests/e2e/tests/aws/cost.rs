@@ -13,6 +13,8 @@ use crate::meter::{Meter, Usage};
 use crate::stack::Stack;
 use crate::workload::{Orders, UPSERT};
 
+const WORKERS: [&str; 3] = ["plan", "extract", "merge"];
+
 /// A run's last invocations outlast the command that waits for it.
 fn wait_until_idle(stack: &Stack) {
     let is_empty = |lane: &str| {
@@ -22,7 +24,7 @@ fn wait_until_idle(stack: &Stack) {
             .iter()
             .all(|kind| reply["Attributes"][format!("ApproximateNumberOfMessages{kind}")] == "0")
     };
-    wait_until("empty queues", || ["extract", "merge", "plan"].into_iter().all(is_empty));
+    wait_until("empty queues", || WORKERS.into_iter().all(is_empty));
 }
 
 #[test]
@@ -71,7 +73,7 @@ fn benchmark() {
         println!("{function}: first invocation {cold:.0?}, second {warm:.0?}");
     }
     let measure = |title: &str, work: &dyn Fn() -> Value| {
-        let seen = invocations(stack).len();
+        let (seen, cpu_before) = (invocations(stack).len(), cpu_seconds(stack));
         meter.take();
         let (wall, run) = timed(work);
         wait_until_idle(stack);
@@ -81,6 +83,7 @@ fn benchmark() {
             object["chunks"]["total"], object["bytes"]
         );
         println!("  {} invocations, {:.2} GB-seconds", billed.len(), billed.iter().sum::<f64>());
+        println!("  {:.2} s of CPU in the functions", cpu_seconds(stack) - cpu_before);
         let Usage { requests, read_units, write_units, .. } = meter.take();
         println!("  {read_units} read units, {write_units} write units, {requests:?}");
     };
@@ -89,7 +92,7 @@ fn benchmark() {
     measure("110,000 changes", &|| stack.json(&["run"]));
     measure("no change", &|| stack.json(&["run"]));
     measure("sweep", &|| stack.invoke("Plan", &sample("plan-sweep")));
-    for function in ["plan", "extract", "merge"] {
+    for function in WORKERS {
         println!("{function}: peak memory {} MiB", peak_kib(stack, function) / 1024);
     }
     assert_eq!(stack.json(&["verify"])["objects"][0]["equal"], true);
@@ -112,6 +115,15 @@ fn invocations(stack: &Stack) -> Vec<f64> {
 fn peak_kib(stack: &Stack, function: &str) -> u64 {
     let peak = |id: &String| figure(&fs::read_to_string(format!("/proc/{id}/status")).ok()?, "VmHWM:");
     stack.processes(function).iter().filter_map(peak).fold(0.0, f64::max) as u64
+}
+
+fn cpu_seconds(stack: &Stack) -> f64 {
+    // Fields 14 and 15 are user and system time, in hundredths of a second.
+    let ticks = |id: String| -> f64 {
+        let stat = fs::read_to_string(format!("/proc/{id}/stat")).unwrap();
+        stat.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap()).sum()
+    };
+    WORKERS.iter().flat_map(|function| stack.processes(function)).map(ticks).sum::<f64>() / 100.0
 }
 
 fn figure(text: &str, label: &str) -> Option<f64> {

@@ -4,8 +4,8 @@ import json
 import sys
 from pathlib import Path
 
-from samtranslator.translator.transform import transform  # type: ignore[import-not-found]
-from samtranslator.yaml_helper import yaml_parse  # type: ignore[import-not-found]
+from samtranslator.translator.transform import transform
+from samtranslator.yaml_helper import yaml_parse
 
 template = yaml_parse(Path(sys.argv[1]).read_text(encoding="utf-8"))
 template["Globals"]["Function"]["CodeUri"] = "s3://code/code.zip"
