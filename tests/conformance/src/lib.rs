@@ -9,6 +9,7 @@
 //! ```
 
 mod claims;
+mod database;
 pub mod queue;
 pub mod rows;
 pub mod source;
@@ -19,6 +20,7 @@ pub mod target;
 pub use anyhow::Result;
 pub use async_trait::async_trait;
 pub use claims::ClaimBuilder;
+pub use database::DatabaseFixture;
 pub use queue::QueueFixture;
 pub use source::{FilledByTarget, SourceFixture, Table};
 pub use target::{TableFixture, TargetFixture};

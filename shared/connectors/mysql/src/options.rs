@@ -56,7 +56,7 @@ impl Options {
             return Err(malformed("names no database"));
         }
         let password = server.password.as_ref().map(|password| password.expose().to_owned());
-        let mut login = OptsBuilder::default()
+        let login = OptsBuilder::default()
             .ip_or_hostname(host.trim_matches(['[', ']']))
             .tcp_port(port)
             .user(Some(decoded(url.username())))
@@ -64,6 +64,7 @@ impl Options {
             .db_name(Some(&database))
             .prefer_socket(false);
         let (mut tls, mut connect_timeout, mut local_infile) = (Tls::default(), CONNECT_TIMEOUT, true);
+        let mut socket = None;
         for (name, value) in url.query_pairs() {
             let refused =
                 |values| Fault::invalid(format!("the MySQL option `{name}` cannot be `{value}`"), values);
@@ -74,7 +75,7 @@ impl Options {
                 "sslcert" => tls.cert = file()?,
                 "sslkey" => tls.key = file()?,
                 "sslservername" => tls.server_name = Some(value.into_owned()),
-                "socket" => login = login.socket(Some(server.base_dir.join(&*value).to_string_lossy())),
+                "socket" => socket = Some(server.base_dir.join(&*value).display().to_string()),
                 "connecttimeout" => {
                     connect_timeout =
                         Duration::from_secs(value.parse().map_err(|_| refused("give whole seconds"))?);
@@ -96,10 +97,12 @@ impl Options {
             }
         }
         tls.ca = server.ca_bundle.clone().map(String::into_bytes).or(tls.ca);
+        // A socket never leaves the machine, and the driver has no TLS for one.
+        tls.mode = socket.as_ref().map(|_| SslMode::Disabled).or(tls.mode);
         let (ssl_mode, ssl) = tls.finish()?;
         Ok(Self {
-            login,
-            address: format!("{host}:{port}"),
+            address: socket.clone().unwrap_or_else(|| format!("{host}:{port}")),
+            login: login.socket(socket),
             database,
             ssl_mode,
             ssl,

@@ -13,11 +13,11 @@ pub fn spell<'a>(value: ValueRef<'a>, scratch: &'a mut Vec<u8>) -> Option<&'a st
         ValueRef::Null => return None,
         ValueRef::Integer(n) => text::write(Value::Int(n), scratch),
         ValueRef::Real(n) => text::write(Value::Float64(n), scratch),
-        ValueRef::Blob(bytes) => enclose(b"x'", hex::encode(bytes).as_bytes(), scratch),
+        ValueRef::Blob(bytes) => enclose_hex(b"x'", bytes, scratch)?,
         ValueRef::Text(bytes) => match str::from_utf8(bytes) {
             Ok(plain) if number(plain).is_none() && enclosed(plain).is_none() => return Some(plain),
-            Ok(_) => enclose(b"'", bytes, scratch),
-            Err(_) => enclose(b"t'", hex::encode(bytes).as_bytes(), scratch),
+            Ok(_) => [b"'", bytes, b"'"].iter().for_each(|part| scratch.extend_from_slice(part)),
+            Err(_) => enclose_hex(b"t'", bytes, scratch)?,
         },
     }
     str::from_utf8(scratch).ok()
@@ -39,10 +39,11 @@ pub fn read<'a>(spelling: &'a str, scratch: &'a mut Vec<u8>) -> ValueRef<'a> {
     }
 }
 
-fn enclose(opening: &[u8], inner: &[u8], out: &mut Vec<u8>) {
+fn enclose_hex(opening: &[u8], bytes: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let end = opening.len() + 2 * bytes.len();
     out.extend_from_slice(opening);
-    out.extend_from_slice(inner);
-    out.push(b'\'');
+    out.resize(end + 1, b'\'');
+    hex::encode_to_slice(bytes, &mut out[opening.len()..end]).ok()
 }
 
 /// The letter before the quotes, and what is inside them.

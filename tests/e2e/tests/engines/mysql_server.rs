@@ -1,6 +1,7 @@
 //! Logging in to MySQL, and servers that are set up otherwise.
 
 use std::net::TcpListener;
+use std::path::PathBuf;
 use std::process::Command;
 
 use strandline_testkit::{Database, Outcome, Project, Session, ca_file, repository, unique_name};
@@ -38,6 +39,15 @@ fn tls_is_used_and_verified_as_the_mode_says() {
     copy_from(&format!("{url}?ssl-mode=disabled")).exits(1).says("Access denied");
     copy_from(&format!("{url}?ssl-mode=verify-identity")).exits(1).says("UnknownIssuer");
     copy_from(&format!("{by_name}?ssl-mode=verify-identity&ssl-ca={ca}")).exits(1).says("not valid for name");
+}
+
+#[test]
+fn a_socket_takes_the_place_of_the_host() {
+    let database = Database::mariadb();
+    database.execute(TWO_ROWS);
+    let socket = PathBuf::from(database.value("SELECT @@datadir")).join(database.value("SELECT @@socket"));
+    copy_from(&format!("{}?socket={}", database.url(), socket.display())).success();
+    copy_from(&format!("{}?socket=absent.sock", database.url())).exits(1).says("absent.sock");
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! DDL runs beside the transaction that holds the fence, and must not outlive it.
 
 use std::future::poll_fn;
-use std::path::PathBuf;
 use std::pin::Pin;
 use std::task::Poll;
 
@@ -10,9 +9,9 @@ use strandline_conformance::{ClaimBuilder, Result, rows};
 use strandline_engine::ports::{Publication, Target};
 use strandline_model::batch::{Counts, Op};
 use strandline_model::claim::Claim;
-use strandline_model::endpoint::{Secret, Server};
-use strandline_mysql::Mysql;
 use strandline_testkit::Database;
+
+use crate::connect;
 
 /// Claims the table for a full load, and applies one row.
 async fn fill(target: &dyn Target, row: &str) -> Result<Claim> {
@@ -43,14 +42,8 @@ async fn advance(mut work: Pin<&mut impl Future>, mut waits: usize) -> bool {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_publisher_that_lost_its_connections_at_any_point_leaves_the_newer_claim_alone() -> Result<()> {
     let database = Database::mariadb();
-    let server = Server {
-        url: Secret::new(database.url()),
-        password: None,
-        ca_bundle: None,
-        base_dir: PathBuf::new(),
-    };
     for waits in 1.. {
-        let stale = Mysql::new(&server)?.target();
+        let stale = connect(&database, "")?.target();
         let old = fill(&*stale, "1|old|").await?;
         let mut publishing = Box::pin(publish(&*stale, &old));
         if advance(publishing.as_mut(), waits).await {
@@ -62,7 +55,7 @@ async fn a_publisher_that_lost_its_connections_at_any_point_leaves_the_newer_cla
         for id in database.lines(others) {
             let _ = database.try_rows(&format!("KILL {id}"));
         }
-        let newer = Mysql::new(&server)?.target();
+        let newer = connect(&database, "")?.target();
         let new = fill(&*newer, "1|new|").await?;
         let shown = || database.try_rows("SELECT * FROM items").ok();
         let before = shown();
