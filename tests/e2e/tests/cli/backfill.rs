@@ -74,7 +74,7 @@ fn backfill_is_refused_with_its_reason() {
     let cases = [
         (RECENT, false, "first load"),
         (UPSERT, true, "since"),
-        ("cursor: id", true, ""),
+        ("cursor: id", true, "since"),
         ("load: changes, cursor: updated_at, since: 2024-03-03", true, "changes"),
         ("cursor: updated_at, since: 2024-03-02", true, "not earlier"),
     ];
