@@ -70,6 +70,8 @@ pub struct ObjectOptions {
     pub max_bad_rows: Option<u64>,
     pub columns: Option<Vec<String>>,
     pub exclude: Vec<String>,
+    /// `exclude` came from `defaults`, so the object need not have those columns.
+    pub exclude_is_inherited: bool,
     /// The `where` key.
     pub filter: Option<String>,
     pub target_table: Option<String>,

@@ -123,6 +123,7 @@ fn read_object(own: &Entry, defaults: &[Entry], ends: Ends) -> Result<ObjectOpti
     let value = Value::Map(own.node.entries().iter().chain(inherited).cloned().collect());
     let folded = Entry { key: own.key.clone(), line: own.line, node: Node { line: own.line, value } };
     let mut options = options(folded.decode()?);
+    options.exclude_is_inherited = !options.exclude.is_empty() && !is_written("exclude");
     options.cursor_is_inherited = options.cursor.is_some() && !is_written("cursor");
     if options.load == Some(Load::Append) && !is_written("deletes") {
         options.deletes = None;
@@ -214,6 +215,7 @@ fn options(keys: ObjectKeys) -> ObjectOptions {
         max_bad_rows: keys.max_bad_rows.map(|count| count.0),
         columns: keys.columns,
         exclude: keys.exclude.unwrap_or_default(),
+        exclude_is_inherited: false,
         filter: keys.filter,
         target_table: keys.target_table.map(|name| name.0),
         api: keys.api.unwrap_or_default(),

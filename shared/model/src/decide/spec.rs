@@ -109,7 +109,7 @@ pub fn settle(options: &ObjectOptions, by_pattern: bool, object: &Described, tar
         .map(|name| find(object, name, "created"))
         .transpose()?;
     let key_is_optional = options.primary_key.is_none() && matches!(load, Load::Full | Load::Append);
-    let mut columns = pick(options, object, &mut warnings)?;
+    let mut columns = pick(options, by_pattern, object, &mut warnings)?;
     if key_is_optional && !key.iter().all(|part| columns.contains(part)) {
         key.clear();
     }
@@ -162,7 +162,12 @@ fn check(spec: &Spec, options: &ObjectOptions, object: &Described, target: Syste
     Err(Fault::invalid(cause, remedy))
 }
 
-fn pick(options: &ObjectOptions, object: &Described, warnings: &mut Vec<String>) -> Result<Vec<Column>> {
+fn pick(
+    options: &ObjectOptions,
+    by_pattern: bool,
+    object: &Described,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Column>> {
     let wanted = options
         .columns
         .as_ref()
@@ -172,7 +177,9 @@ fn pick(options: &ObjectOptions, object: &Described, warnings: &mut Vec<String>)
     for name in &options.exclude {
         match find(object, name, "exclude") {
             Ok(column) => excluded.push(column),
-            Err(fault) => warnings.push(fault.cause),
+            Err(fault) if by_pattern || options.exclude_is_inherited => warnings.push(fault.cause),
+            // A misspelt name would copy the very column that was to be kept out.
+            Err(fault) => return Err(fault),
         }
     }
     let is_taken = |column: &&Column| {
@@ -252,6 +259,8 @@ mod tests {
             (cursor("UPDATED_AT"), false, r#"upsert ["id"] id,note,updated_at"#),
             (cursor("updated"), false, "the nearest are: updated_at"),
             (cursor("updated"), true, "full"),
+            (ObjectOptions { exclude: vec!["not".into()], ..plain() }, false, "the nearest are: note"),
+            (ObjectOptions { exclude: vec!["not".into()], ..plain() }, true, "full"),
             (ObjectOptions { columns: note(), ..cursor("updated_at") }, false, r#"upsert ["id"] id,note"#),
             (ObjectOptions { columns: note(), ..plain() }, false, "full [] note"),
             (

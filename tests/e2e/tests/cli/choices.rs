@@ -55,6 +55,8 @@ fn columns_and_exclude_choose_what_arrives() {
 #[test]
 fn misspelt_column_is_named() {
     let pair = Pair::sqlite("exclude: [craeted_at]");
+    pair.run(&["run"]).exits(1).says("craeted_at");
+    pair.set_task("defaults: {exclude: [craeted_at]}\nobjects: {t: {}}");
     assert_mentions(&pair.sync()["warnings"], &["craeted_at"]);
     pair.set_object("columns: [id, craeted_at]");
     pair.run(&["run"]).exits(1).says("craeted_at");

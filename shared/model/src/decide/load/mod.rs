@@ -248,8 +248,10 @@ fn backfill(facts: &Facts<'_>, draft: Decision, reach: Reach) -> Verdict {
                 "a `changes` log cannot be backfilled; use `run --start --end` for an earlier period",
             );
         }
+        _ if !facts.has_time_cursor => {
+            return refuse("a backfill needs `since`, and a timestamp or date `cursor`");
+        }
         None => return refuse("it has no `since`, so every row is loaded already"),
-        _ if !facts.has_time_cursor => return refuse("a backfill needs a timestamp or date `cursor`"),
         _ if draft.known.progress.is_none() => return refuse("it has had no first load; run the task first"),
         Some(stored) => stored,
     };
