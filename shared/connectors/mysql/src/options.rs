@@ -11,6 +11,9 @@ use url::Url;
 
 const PORT: u16 = 3306;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+/// The driver forgives a wrong name only if the error holds this word, and rustls's error now holds no
+/// more of it than the name that was expected. The signer is checked first.
+const ANY_NAME: &str = "NotValidForName.invalid";
 const FORM: &str =
     "write `mysql://user:password@host:3306/database`, with special characters percent-encoded";
 const KNOWN: &str =
@@ -21,7 +24,8 @@ pub enum SslMode {
     Disabled,
     Preferred,
     Required,
-    Verified,
+    VerifyCa,
+    VerifyIdentity,
 }
 
 pub struct Options {
@@ -116,7 +120,7 @@ impl Tls {
     fn finish(self) -> Result<(SslMode, SslOpts)> {
         let mode = match (self.mode.unwrap_or(SslMode::Preferred), &self.ca) {
             // Whoever names roots means them to be used.
-            (SslMode::Preferred | SslMode::Required, Some(_)) => SslMode::Verified,
+            (SslMode::Preferred | SslMode::Required, Some(_)) => SslMode::VerifyIdentity,
             (mode, _) => mode,
         };
         let identity = match (self.cert, self.key) {
@@ -126,11 +130,14 @@ impl Tls {
         };
         let ssl = SslOpts::default()
             .with_client_identity(identity)
-            .with_danger_accept_invalid_certs(mode != SslMode::Verified)
-            .with_danger_tls_hostname_override(self.server_name);
+            .with_danger_accept_invalid_certs(mode < SslMode::VerifyCa)
+            .with_danger_skip_domain_validation(mode == SslMode::VerifyCa)
+            .with_danger_tls_hostname_override(
+                self.server_name.or((mode == SslMode::VerifyCa).then(|| ANY_NAME.to_owned())),
+            );
         let ssl = match self.ca {
             Some(ca) => ssl.with_root_certs(vec![ca.into()]).with_disable_built_in_roots(true),
-            None if mode == SslMode::Verified => {
+            None if mode >= SslMode::VerifyCa => {
                 let system = rustls_native_certs::load_native_certs().certs;
                 ssl.with_root_certs(system.iter().map(|root| root.to_vec().into()).collect())
             }
@@ -148,7 +155,8 @@ fn ssl_mode(word: &str) -> Option<SslMode> {
         "disabled" | "disable" => Some(SslMode::Disabled),
         "preferred" | "prefer" => Some(SslMode::Preferred),
         "required" | "require" => Some(SslMode::Required),
-        "verifyca" | "verifyidentity" | "verifyfull" => Some(SslMode::Verified),
+        "verifyca" => Some(SslMode::VerifyCa),
+        "verifyidentity" | "verifyfull" => Some(SslMode::VerifyIdentity),
         _ => None,
     }
 }

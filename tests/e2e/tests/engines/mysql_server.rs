@@ -31,13 +31,16 @@ fn tls_is_used_and_verified_as_the_mode_says() {
     for accepted in [
         url.clone(),
         format!("{url}?ssl-mode=REQUIRED"),
+        format!("{by_name}?ssl-mode=VERIFY_CA&ssl-ca={ca}"),
         format!("{url}?sslmode=verify-full&sslrootcert={ca}"),
         format!("{by_name}?ssl-mode=verify_identity&ssl-ca={ca}&ssl-server-name=127.0.0.1"),
     ] {
         copy_from(&accepted).success();
     }
     copy_from(&format!("{url}?ssl-mode=disabled")).exits(1).says("Access denied");
-    copy_from(&format!("{url}?ssl-mode=verify-identity")).exits(1).says("UnknownIssuer");
+    for mode in ["verify-ca", "verify-identity"] {
+        copy_from(&format!("{url}?ssl-mode={mode}")).exits(1).says("UnknownIssuer");
+    }
     copy_from(&format!("{by_name}?ssl-mode=verify-identity&ssl-ca={ca}")).exits(1).says("not valid for name");
 }
 
