@@ -160,9 +160,10 @@ impl Operator<'_> {
         }
         if self.history.setup.can_be_verified() && self.dice.percent(15) {
             last = self.succeed(Work::Verify { repair: false }).await?;
-            let has_bad_rows = self.history.setup.objects.iter().any(|object| object.quarantine);
+            let may_differ =
+                self.history.scene.lock().judge.watched.iter().any(|watched| watched.writer.may_differ());
             require!(
-                has_bad_rows || !last.differences_remain(),
+                may_differ || !last.differences_remain(),
                 ValuesAreExact,
                 "verify finds damage: {last:?}"
             );

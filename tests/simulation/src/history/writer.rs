@@ -101,6 +101,17 @@ impl Writer {
         self.diary.iter().filter(|entry| entry.is_current)
     }
 
+    /// Whether `verify` may be right to find a difference in a sound copy: a row is in quarantine, or an archive
+    /// keeps the first of two versions that share a stamp.
+    pub fn may_differ(&self) -> bool {
+        let shares_stamp = |Entry { values: new, .. }: &Entry| {
+            self.diary
+                .iter()
+                .any(|Entry { values: old, .. }| (old.id, old.stamp) == (new.id, new.stamp) && old != new)
+        };
+        self.object.quarantine || (self.object.load == Load::Append && self.current().any(shares_stamp))
+    }
+
     pub fn change(&mut self, dice: &mut Dice, now: Micros) {
         let id = if self.object.is_keyed { dice.within(0..KEYS) } else { KEYS + self.versions };
         let (is_service, newest) = (self.source.flavor == Flavor::Service, self.newest.take());
