@@ -20,6 +20,9 @@ use strandline_model::{Fault, Result};
 
 use crate::threads::{ENCODERS, blocking};
 
+/// Text is encoded in pieces of about this size. The allocator keeps larger ones for each thread.
+const PIECE_BYTES: usize = 512 << 10;
+
 /// Each batch has rows, in the columns of `Claim::table_columns`.
 type Batches<'a> = BoxStream<'a, Result<RecordBatch>>;
 type Content<'a> = BoxStream<'a, Result<Bytes>>;
@@ -54,7 +57,7 @@ pub fn file<'a>(files: &Files, claim: &Claim, batches: Batches<'a>) -> Result<Co
     }
 }
 
-/// Each batch is compressed by itself. Both gzip and zstd define a file as any number of such pieces.
+/// Each piece is compressed by itself. Both gzip and zstd define a file as any number of such pieces.
 fn lines<'a>(
     header: Vec<u8>,
     encode: impl Fn(&RecordBatch) -> Result<Vec<u8>> + Send + Sync + 'static,
@@ -62,11 +65,18 @@ fn lines<'a>(
     batches: Batches<'a>,
 ) -> Content<'a> {
     let encode = Arc::new(encode);
-    let body = batches.map_ok(move |rows| {
+    let body = batches.map(|rows| pieces(rows?)).try_flatten().map_ok(move |rows| {
         let encode = encode.clone();
         blocking(move || compress(encode(&rows)?, compression))
     });
-    stream::iter([compress(header, compression)]).chain(body.try_buffered(*ENCODERS + 1)).boxed()
+    stream::iter([compress(header, compression)]).chain(body.try_buffered(*ENCODERS * 2)).boxed()
+}
+
+fn pieces(rows: RecordBatch) -> Result<Batches<'static>> {
+    let count = rows.num_rows();
+    let step = count.div_ceil(1 + bytes_in(&rows)? / PIECE_BYTES);
+    let starts = stream::iter((0..count).step_by(step));
+    Ok(starts.map(move |start| Ok(rows.slice(start, step.min(count - start)))).boxed())
 }
 
 fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Bytes> {

@@ -1,12 +1,12 @@
-//! A Parquet file. The columns of a row group are encoded side by side, while the next group is gathered.
+//! A Parquet file. A batch's columns are encoded side by side, while the next batch is fetched.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::{Schema, SchemaRef};
+use futures::future::{try_join, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
-use parquet::arrow::arrow_writer::{
-    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
-};
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{self, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -21,15 +21,15 @@ use strandline_model::{Fault, Result};
 
 use super::parquet_types::{self, Misfit};
 use super::{Batches, Content, bad_row, bytes_in};
-use crate::threads::{ENCODERS, blocking};
+use crate::threads::{ENCODERS, blocking, locked};
 
-/// In memory, before encoding.
+/// Before encoding. A group stays in memory, encoded, until it is whole.
 const ROW_GROUP_BYTES: usize = 32 << 20;
-const ROW_GROUPS_AT_ONCE: usize = 2;
 /// A column with more distinct values than fit here gains little, so it is better to find out early.
 const DICTIONARY_BYTES_MAX: usize = 256 << 10;
 
 type FileWriter = SerializedFileWriter<Vec<u8>>;
+type RowGroup = Vec<Mutex<ArrowColumnWriter>>;
 
 struct Shape {
     columns: Vec<Column>,
@@ -49,16 +49,16 @@ pub fn file<'a>(
     let writer = FileWriter::new(Vec::new(), root, properties(compression).into()).map_err(Fault::bug)?;
     let writers = ArrowRowGroupWriterFactory::try_new(&writer, schema.clone()).map_err(Fault::bug)?;
     let shape = Arc::new(Shape { columns, key: claim.key_columns(), schema, writers });
-    let groups = stream::try_unfold(batches.fuse().boxed(), gather)
-        .map_ok(move |group| encode_group(shape.clone(), group))
-        .try_buffered(ROW_GROUPS_AT_ONCE);
-    let next_piece = |(writer, mut groups): (Option<FileWriter>, stream::BoxStream<'a, _>)| async move {
-        let Some(writer) = writer else { return Ok(None) };
-        let group = groups.next().await.transpose()?;
-        let (bytes, writer) = blocking(move || append(writer, group).map_err(Fault::bug)).await?;
-        Ok(Some((bytes.into(), (writer, groups))))
+    let next_piece = move |(writer, mut batches): (Option<FileWriter>, Batches<'a>)| {
+        let shape = shape.clone();
+        async move {
+            let Some(writer) = writer else { return Ok(None) };
+            let group = encode_group(&shape, &mut batches).await?;
+            let (bytes, writer) = blocking(move || append(writer, group).map_err(Fault::bug)).await?;
+            Ok(Some((bytes.into(), (writer, batches))))
+        }
     };
-    Ok(stream::try_unfold((Some(writer), groups.boxed()), next_piece).boxed())
+    Ok(stream::try_unfold((Some(writer), batches.fuse().boxed()), next_piece).boxed())
 }
 
 fn properties(compression: Option<Compression>) -> WriterProperties {
@@ -76,47 +76,45 @@ fn properties(compression: Option<Compression>) -> WriterProperties {
     .build()
 }
 
-async fn gather(mut batches: Batches<'_>) -> Result<Option<(Arc<[RecordBatch]>, Batches<'_>)>> {
-    let (mut group, mut bytes) = (Vec::new(), 0);
-    while bytes < ROW_GROUP_BYTES
-        && let Some(rows) = batches.try_next().await?
-    {
-        bytes += bytes_in(&rows)?;
-        group.push(rows);
-    }
-    Ok((!group.is_empty()).then(|| (group.into(), batches)))
-}
-
-async fn encode_group(shape: Arc<Shape>, group: Arc<[RecordBatch]>) -> Result<Vec<ArrowColumnChunk>> {
+/// `None` when no batch is left.
+async fn encode_group(shape: &Arc<Shape>, batches: &mut Batches<'_>) -> Result<Option<RowGroup>> {
+    let Some(first) = batches.try_next().await? else { return Ok(None) };
     // The group's number matters only to encryption.
     let writers = shape.writers.create_column_writers(0).map_err(Fault::bug)?;
-    let encode = |(at, writer)| {
-        let (shape, group) = (shape.clone(), group.clone());
-        blocking(move || Ok((at, shape.encode_column(at, writer, &group)?)))
+    let group = Arc::new(writers.into_iter().map(Mutex::new).collect());
+    let (mut next, mut bytes) = (Some(first), 0);
+    while let Some(rows) = next {
+        bytes += bytes_in(&rows)?;
+        let fetch = async { if bytes < ROW_GROUP_BYTES { batches.try_next().await } else { Ok(None) } };
+        (_, next) = try_join(encode_batch(shape, &group, rows), fetch).await?;
+    }
+    Arc::into_inner(group).map(Some).ok_or_else(|| Fault::bug("a row group is still being encoded"))
+}
+
+/// Each thread takes the next column that no other has.
+async fn encode_batch(shape: &Arc<Shape>, group: &Arc<RowGroup>, rows: RecordBatch) -> Result<()> {
+    let taken = Arc::new(AtomicUsize::new(0));
+    let encoder = |_| {
+        let (shape, group, rows, taken) = (shape.clone(), group.clone(), rows.clone(), taken.clone());
+        blocking(move || {
+            loop {
+                let at = taken.fetch_add(1, Ordering::Relaxed);
+                let Some(writer) = group.get(at) else { return Ok(()) };
+                shape.encode_column(at, &mut locked(writer), &rows)?;
+            }
+        })
     };
-    let jobs: Vec<_> = writers.into_iter().enumerate().map(encode).collect();
-    let mut chunks: Vec<_> = stream::iter(jobs).buffer_unordered(*ENCODERS).try_collect().await?;
-    chunks.sort_by_key(|(at, _)| *at);
-    Ok(chunks.into_iter().map(|(_, chunk)| chunk).collect())
+    try_join_all((0..*ENCODERS).map(encoder)).await.map(drop)
 }
 
 impl Shape {
-    fn encode_column(
-        &self,
-        at: usize,
-        mut writer: ArrowColumnWriter,
-        group: &[RecordBatch],
-    ) -> Result<ArrowColumnChunk> {
-        for rows in group {
-            let array = match parquet_types::convert(&self.columns[at].kind, rows.column(at))? {
-                Ok(array) => array,
-                Err(misfit) => return Err(bad_row(&self.reject(rows, at, misfit)?, &self.key)),
-            };
-            for leaf in compute_leaves(self.schema.field(at), &array).map_err(Fault::bug)? {
-                writer.write(&leaf).map_err(Fault::bug)?;
-            }
-        }
-        writer.close().map_err(Fault::bug)
+    fn encode_column(&self, at: usize, writer: &mut ArrowColumnWriter, rows: &RecordBatch) -> Result<()> {
+        let array = match parquet_types::convert(&self.columns[at].kind, rows.column(at))? {
+            Ok(array) => array,
+            Err(misfit) => return Err(bad_row(&self.reject(rows, at, misfit)?, &self.key)),
+        };
+        let leaves = compute_leaves(self.schema.field(at), &array).map_err(Fault::bug)?;
+        leaves.iter().try_for_each(|leaf| writer.write(leaf)).map_err(Fault::bug)
     }
 
     fn reject(&self, rows: &RecordBatch, at: usize, Misfit { row, reason }: Misfit) -> Result<Reject> {
@@ -129,12 +127,16 @@ impl Shape {
 /// Adds a row group, or with none the footer. Returns the new bytes, and the writer unless it has ended.
 fn append(
     mut writer: FileWriter,
-    group: Option<Vec<ArrowColumnChunk>>,
+    group: Option<RowGroup>,
 ) -> Result<(Vec<u8>, Option<FileWriter>), ParquetError> {
-    let Some(chunks) = group else { return Ok((writer.into_inner()?, None)) };
+    let Some(columns) = group else { return Ok((writer.into_inner()?, None)) };
     let mut row_group = writer.next_row_group()?;
-    for chunk in chunks {
-        chunk.append_to_row_group(&mut row_group)?;
+    for column in columns {
+        column
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+            .close()?
+            .append_to_row_group(&mut row_group)?;
     }
     row_group.close()?;
     Ok((std::mem::take(writer.inner_mut()), Some(writer)))
