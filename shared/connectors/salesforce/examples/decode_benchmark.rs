@@ -156,7 +156,7 @@ async fn main() -> Result<()> {
     let value = cpu_time(&bodies, |body| Ok(serde_json::from_slice::<Value>(body)?))?;
     let megabytes = bodies.iter().map(String::len).sum::<usize>() / 1_000_000;
     println!(
-        "CPU for 100000 rows ({megabytes} MB): {ours:.0?} into batches, {value:.0?} into serde_json::Value"
+        "CPU for 100000 rows ({megabytes} MB): {ours:.2?} into batches, {value:.2?} into serde_json::Value"
     );
     Ok(())
 }
