@@ -1,7 +1,7 @@
 //! Staged batches as files.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -65,7 +65,12 @@ impl Stage for FolderStage {
     }
 
     async fn get(&self, key: &str) -> Result<Option<Bytes>> {
-        blocking(self.file(key)?, |path| Ok(if_present(fs::read(path))?.map(Bytes::from))).await
+        let Some(mut file) = blocking(self.file(key)?, |path| if_present(File::open(path))).await? else {
+            return Ok(None);
+        };
+        // Allocated here, because glibc keeps freed memory for each of the many blocking threads.
+        let mut bytes = Vec::with_capacity(file.metadata().map_or(0, |file| file.len() as usize));
+        blocking(self.file(key)?, move |_| file.read_to_end(&mut bytes).map(|_| Some(bytes.into()))).await
     }
 
     async fn remove(&self, folder: &str) -> Result<()> {
