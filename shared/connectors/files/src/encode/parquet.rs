@@ -52,8 +52,10 @@ pub fn file<'a>(
     let next_piece = move |(writer, mut batches): (Option<FileWriter>, Batches<'a>)| {
         let shape = shape.clone();
         async move {
-            let Some(writer) = writer else { return Ok(None) };
+            let Some(mut writer) = writer else { return Ok(None) };
             let group = encode_group(&shape, &mut batches).await?;
+            // Room that stays unused costs nothing, while a buffer that grows leaves copies behind.
+            writer.inner_mut().reserve(ROW_GROUP_BYTES);
             let (bytes, writer) = blocking(move || append(writer, group).map_err(Fault::bug)).await?;
             Ok(Some((bytes.into(), (writer, batches))))
         }
