@@ -148,6 +148,10 @@ impl Operator<'_> {
         self.history.trace.say(format_args!("CALM"));
         self.until("every run to end", async || self.is_at_rest().await).await?;
         self.review_runs().await?;
+        // Such a run's planner could still claim the table, and so fail the run that is planning then.
+        if self.history.scene.lock().judge.runs.values().any(|run| run.could_not_finish) {
+            self.until("every worker to end", async || self.runner.is_idle()).await?;
+        }
         let mut last = self.succeed(Work::Incremental).await?;
         if last.objects.iter().any(is_first_load) {
             last = self.succeed(Work::Incremental).await?;

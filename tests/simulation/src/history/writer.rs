@@ -101,15 +101,15 @@ impl Writer {
         self.diary.iter().filter(|entry| entry.is_current)
     }
 
-    /// Whether `verify` may be right to find a difference in a sound copy: a row is in quarantine, or an archive
-    /// keeps the first of two versions that share a stamp.
+    /// Whether `verify` may be right to find a difference in a sound copy: a row is in quarantine, or was
+    /// rewritten under the same stamp, which looks like damage.
     pub fn may_differ(&self) -> bool {
         let shares_stamp = |Entry { values: new, .. }: &Entry| {
             self.diary
                 .iter()
                 .any(|Entry { values: old, .. }| (old.id, old.stamp) == (new.id, new.stamp) && old != new)
         };
-        self.object.quarantine || (self.object.load == Load::Append && self.current().any(shares_stamp))
+        self.object.quarantine || self.diary.iter().any(shares_stamp)
     }
 
     pub fn change(&mut self, dice: &mut Dice, now: Micros) {

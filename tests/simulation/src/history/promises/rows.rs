@@ -157,7 +157,12 @@ impl Watched {
     pub(super) fn check_removals(&self, view: &[Shown]) -> Verdict {
         let object = &self.writer.object;
         for before in self.view.iter().filter(|before| !view.contains(before)) {
-            require!(!object.is_log(), RollbackIsBounded, "{before:?} was taken from a log");
+            let may_be_repaired = object.load == Load::Append && object.is_keyed && self.writer.may_differ();
+            require!(
+                !object.is_log() || may_be_repaired,
+                RollbackIsBounded,
+                "{before:?} was taken from a log"
+            );
             let Values { id, version, stamp, .. } = before.values;
             let mut later = self
                 .writer

@@ -100,8 +100,10 @@ impl Watched {
                 // A row that is backdated, or shares the watermark's stamp, looks the same as a lost one.
                 let object = &self.writer.object;
                 let can_tell_pending = object.cursor.is_some() && object.is_keyed && object.lookback == 0;
-                let is_sound =
-                    self.damaged.is_empty() && !self.writer.has_drifted && !self.writer.object.has_bad_rows;
+                let is_sound = self.damaged.is_empty()
+                    && !self.writer.has_drifted
+                    && !object.has_bad_rows
+                    && !self.writer.may_differ();
                 let alarm =
                     report.findings.as_ref().filter(|findings| findings.missing + findings.different > 0);
                 require!(
