@@ -48,7 +48,7 @@ pub fn published(current: Option<&TableRecord>, claim: &Claim) -> Option<Counts>
 pub fn publish(claim: &Claim, total: Counts) -> TableRecord {
     let mut memory = claim.after.clone();
     let kept_rows = memory.had_rows && claim.method != Method::Replace;
-    memory.had_rows = total.deleted == 0 && (kept_rows || total.inserted > 0);
+    memory.had_rows = kept_rows || total.inserted > 0;
     TableRecord {
         epoch: claim.epoch,
         run: claim.run.clone(),

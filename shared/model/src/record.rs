@@ -46,7 +46,7 @@ pub struct Memory {
     pub columns: Vec<MappedColumn>,
     /// The table held rows before our first load, so we must not empty it.
     pub foreign_rows: bool,
-    /// The table had rows when the last run ended, so an empty one was emptied by someone else.
+    /// The table had rows during the last run, so an empty one was emptied since.
     pub had_rows: bool,
     /// Target names of new columns whose values in old rows are still to be fetched.
     pub unfilled: Vec<String>,

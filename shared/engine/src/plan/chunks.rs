@@ -135,11 +135,18 @@ impl Planner<'_> {
         let Survey { options, object, spec, probe, decision, .. } = survey;
         draft.plan.query.filter = self.wanted(survey, draft, decision.earliest)?;
         let progress = &decision.progress;
-        let horizon = Horizon {
-            watermark: progress.watermark,
-            low: window::low(progress, options.lookback, probe.zone)?,
-            is_held: !progress.holds.is_empty(),
+        let low = window::low(progress, options.lookback, probe.zone)?;
+        let is_settled = match (&spec.cursor, &progress.overlap) {
+            (Some(cursor), Some(overlap)) if low == Some(overlap.low) => {
+                let query = &draft.plan.query;
+                let filter = Predicate::all([window::from(cursor, overlap.low), query.filter.clone()]);
+                let checksum = self.source.fingerprint(&Query { filter, ..query.clone() }).await?;
+                checksum.as_ref() == Some(&overlap.checksum)
+            }
+            _ => false,
         };
+        let horizon =
+            Horizon { watermark: progress.watermark, low, is_held: !progress.holds.is_empty(), is_settled };
         let lately_deleted = self.lately_deleted(survey).await?;
         let plan = &mut draft.plan;
         let formulas = plan

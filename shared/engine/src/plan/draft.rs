@@ -166,7 +166,13 @@ impl Planner<'_> {
             was_reset: self.reset && decision.kind == LoadKind::Full,
             claim,
         };
-        let warnings = [object.warnings.as_slice(), &spec.warnings, &drift.warnings].concat();
+        let mut warnings = [object.warnings.as_slice(), &spec.warnings, &drift.warnings].concat();
+        if spec.is_log && decision.was_emptied {
+            warnings.push(format!(
+                "{} was emptied, and rows that it was given before are not delivered again; `strandline reset` starts it afresh",
+                chosen.table
+            ));
+        }
         Ok(Draft {
             plan,
             jobs: Vec::new(),

@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use strandline_model::config::Task;
-use strandline_model::decide::objects::{Chosen, Selection, is_pattern, select};
+use strandline_model::decide::objects::{Chosen, Selection, is_pattern, rivals, select};
+use strandline_model::query::DescribeOptions;
 use strandline_model::report::Status;
 use strandline_model::request::Trigger;
 use strandline_model::{Instant, Result};
@@ -164,6 +165,14 @@ pub(crate) async fn choose(
 ) -> Result<Selection> {
     let needs_catalog =
         source.api_calls().is_none() || task.objects.iter().any(|(entry, _)| is_pattern(entry));
-    let catalog = if needs_catalog { source.list().await? } else { Vec::new() };
+    let mut catalog = if needs_catalog { source.list().await? } else { Vec::new() };
+    // Within one database, a pattern also matches the copies that earlier runs made.
+    for rival in rivals(task, &catalog, target.traits()) {
+        let (state, options) =
+            (target.inspect(&rival.table).await?, DescribeOptions { blobs: false, target: None });
+        if state.record.is_some() && source.describe(&rival.name, options).await?.location == state.location {
+            catalog.retain(|listed| listed.name != rival.name);
+        }
+    }
     select(task, &catalog, wanted, target.traits())
 }

@@ -99,6 +99,15 @@ pub fn select(task: &Task, catalog: &[Listed], wanted: &[String], traits: Target
     Ok(selection)
 }
 
+/// The objects that a pattern matched and that are bound for the same table as another.
+pub fn rivals(task: &Task, catalog: &[Listed], traits: TargetTraits) -> Vec<Chosen> {
+    let mut objects = expand(task, catalog, traits).objects;
+    let mut bound: HashMap<String, usize> = HashMap::new();
+    objects.iter().for_each(|object| *bound.entry(object.table.name.clone()).or_default() += 1);
+    objects.retain(|object| object.by_pattern && bound[&object.table.name] > 1);
+    objects
+}
+
 fn expand(task: &Task, catalog: &[Listed], traits: TargetTraits) -> Selection {
     let chosen = |name: &str, bare: &str, entry: usize, by_pattern| {
         let table = table_name(task, &task.objects[entry].1, bare, traits);

@@ -12,20 +12,25 @@ pub struct Horizon {
     pub low: Option<Cursor>,
     /// A transaction was open then, so rows may have appeared anywhere from `low` on.
     pub is_held: bool,
+    /// The rows from `low` on are as the last run found them, so the next run will not read them.
+    #[serde(default)]
+    pub is_settled: bool,
 }
 
 impl Horizon {
     /// Whether a source row with this cursor value may have appeared after the last run.
     pub fn may_be_new(&self, cursor: Option<Cursor>) -> bool {
-        let (Some(cursor), Some(watermark)) = (cursor, self.watermark) else { return true };
+        let (Some(cursor), Some(watermark)) = (cursor, self.watermark) else { return !self.is_settled };
         // A date stays the same all day.
         let shares_the_day = matches!(cursor, Cursor::Date(_)) && cursor == watermark;
-        cursor.rank() > watermark.rank() || shares_the_day || (self.is_held && self.will_read(cursor))
+        let may_be_late = shares_the_day || (self.is_held && self.will_read(cursor));
+        cursor.rank() > watermark.rank() || (may_be_late && !self.is_settled)
     }
 
     /// Whether a row that differs may have changed after the last run, going by its cursor on each side.
     pub fn may_have_changed(&self, source: Option<Cursor>, target: Option<Cursor>) -> bool {
         match source {
+            _ if self.is_settled => source != target && self.may_be_new(source),
             None => true,
             Some(Cursor::Date(_)) if source == target => self.may_be_new(source),
             Some(_) if source != target && self.may_be_new(source) => true,
@@ -47,7 +52,7 @@ mod tests {
     #[test]
     fn only_rows_that_moved_on_are_pending() {
         let n = |n| Some(Cursor::Integer(n));
-        let horizon = Horizon { watermark: n(100), low: n(90), is_held: false };
+        let horizon = Horizon { watermark: n(100), low: n(90), is_held: false, is_settled: false };
         assert_eq!(
             [n(101), None, n(100), n(5)].map(|cursor| horizon.may_be_new(cursor)),
             [true, true, false, false]

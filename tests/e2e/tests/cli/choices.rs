@@ -111,3 +111,15 @@ fn target_schema_is_created() {
     pair.sync();
     assert_eq!(pair.target.count("raw.t"), 3);
 }
+
+#[test]
+fn pattern_passes_over_the_tasks_own_copies_in_the_same_database() {
+    let pair = Pair::postgres("");
+    pair.configure_task(pair.source.url(), pair.source.url(), "target_schema: copy\nobjects: '*'");
+    pair.sync();
+    pair.insert(4, "04-01");
+    assert_eq!(pair.json(&["run"])["objects"].as_array().unwrap().len(), 1);
+    assert_eq!(pair.source.count("copy.t"), 4);
+    pair.source.execute("CREATE SCHEMA other; CREATE TABLE other.t (id int)");
+    pair.run(&["run"]).exits(1).says("would both fill");
+}

@@ -76,3 +76,46 @@ fn commit_interval_run_shows_nothing_when_an_object_cannot_be_planned() {
     pair.exits(1, &["run"]);
     assert_eq!(pair.ids(), "1 2 3");
 }
+
+#[test]
+fn t5_emptied_table_is_refilled_even_after_a_run_that_deleted() {
+    for keys in ["cursor: updated_at, deletes: hard", "load: append, cursor: updated_at"] {
+        let pair = Pair::sqlite(keys);
+        pair.sync();
+        pair.source.execute("DELETE FROM t WHERE id = 2");
+        pair.sync();
+        pair.target.execute("DELETE FROM t");
+        assert_mentions(&pair.sync()["reason"], &["emptied"]);
+        pair.assert_equal();
+        assert_has(&pair.sync(), json!({"kind": "incremental"}));
+    }
+}
+
+#[test]
+fn t5_emptied_table_is_refilled_after_a_period_or_a_refill_that_failed_halfway() {
+    let pair = Pair::postgres("");
+    pair.set_task("commit_interval: 1\nobjects: {t: {cursor: updated_at, deletes: soft}}");
+    pair.sync();
+    pair.target.execute("TRUNCATE t; ALTER TABLE t ADD CONSTRAINT picky CHECK (id <> 2)");
+    pair.exits(1, &["run"]);
+    pair.target.execute("ALTER TABLE t DROP CONSTRAINT picky");
+    pair.sync();
+    pair.assert_equal();
+    pair.target.execute("TRUNCATE t");
+    pair.json(&["run", "--start", "2024-03-02", "--end", "2024-03-03"]);
+    pair.sync();
+    pair.assert_equal();
+}
+
+#[test]
+fn emptied_log_is_not_refilled_and_the_run_says_so() {
+    for keys in ["load: append, cursor: updated_at, primary_key: []", CHANGES] {
+        let pair = Pair::sqlite(keys);
+        pair.sync();
+        pair.target.execute("DELETE FROM t");
+        pair.insert(4, "04-01");
+        assert_mentions(&pair.sync()["warnings"], &["emptied", "reset"]);
+        assert_has(&pair.sync(), json!({"warnings": []}));
+        assert_eq!(pair.ids(), "4");
+    }
+}

@@ -143,3 +143,19 @@ fn conversions_between_engines_are_not_differences_in_any_chunk() {
     assert_has(&found, json!({"compared": 500, "missing": 0, "extra": 0, "different": 0}));
     assert!(found["chunks"]["total"].as_u64() > Some(1), "{found:#}");
 }
+
+#[test]
+fn damage_in_an_overlap_that_no_run_will_read_again_is_not_pending() {
+    let pair = Pair::postgres("");
+    pair.source.execute(
+        "DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, v text, day date);
+         INSERT INTO t SELECT n, 'same', '2024-03-01' FROM generate_series(1, 5001) n; ANALYZE t",
+    );
+    pair.set_object("cursor: day");
+    pair.sync();
+    pair.target.execute("DELETE FROM t WHERE id = 1; UPDATE t SET v = 'wrong' WHERE id = 2");
+    assert_has(&pair.object(&["verify", "--repair"]), json!({"pending": 0, "repaired": 2}));
+    pair.assert_equal();
+    pair.source.execute("INSERT INTO t VALUES (0, 'late', '2024-03-01')");
+    assert_has(&pair.object(&["verify"]), json!({"pending": 1, "missing": 0}));
+}

@@ -48,6 +48,8 @@ pub struct Decision {
     /// The rows read take the place of all others.
     pub replaces: bool,
     pub recreates: bool,
+    /// The table has lost all its rows since the last run.
+    pub was_emptied: bool,
     /// What is known of the table, or nothing where it starts afresh.
     pub known: Memory,
     /// The progress to go on from.
@@ -74,6 +76,16 @@ pub fn decide(facts: &Facts<'_>) -> Result<Verdict> {
         },
     };
     known.owner = facts.owner.clone();
+    let was_emptied = known.had_rows && !state.has_rows;
+    known.had_rows = state.has_rows && !recreates;
+    // Stored with the claim, so that a refill that fails halfway does not pass for a whole table.
+    if was_emptied
+        && !spec.is_log
+        && !matches!(facts.work, Work::Verify { .. })
+        && let Some(progress) = &mut known.progress
+    {
+        (progress.watermark, progress.overlap) = (None, None);
+    }
     // A date that a backfill or a first run settled outlives the table, for as long as `since` stays.
     let settled =
         stored.filter(|memory| memory.settings.since == spec.settings.since).and_then(Memory::earliest);
@@ -84,6 +96,7 @@ pub fn decide(facts: &Facts<'_>) -> Result<Verdict> {
         purpose: Purpose::Refresh,
         replaces: false,
         recreates,
+        was_emptied,
         progress: known.progress.clone().unwrap_or_default(),
         known,
         earliest,
@@ -175,10 +188,7 @@ fn load(facts: &Facts<'_>, mut draft: Decision, was_loaded: bool) -> Result<Deci
         (spec.load == Load::Full, spec.full_because.as_deref().unwrap_or("its `load` is `full`")),
         (is_first, "this is its first load"),
         (change.is_some(), change.unwrap_or_default()),
-        (
-            spec.load == Load::Upsert && draft.known.had_rows && !state.has_rows,
-            "the target table was emptied",
-        ),
+        (draft.was_emptied && !spec.is_log, "the target table was emptied"),
         (facts.work == Work::Full, "a full refresh was asked for"),
         (is_overdue, "the last full load is older than `full_refresh_every`"),
     ];

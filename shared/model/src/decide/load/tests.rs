@@ -152,7 +152,14 @@ fn rows_of_others_and_archives_are_never_replaced_unasked() {
     );
     check(
         |options| options.load = Some(Load::Append),
-        &[(forced, "Full, merged"), (|case| case.state.has_rows = false, "Incremental")],
+        &[
+            (forced, "Full, merged"),
+            (|case| case.state.has_rows = false, "Full, merged: the target table was emptied"),
+        ],
+    );
+    check(
+        |options| options.load = Some(Load::Changes),
+        &[(|case| case.state.has_rows = false, "Incremental")],
     );
     check(
         |options| options.load = Some(Load::Full),
