@@ -1,7 +1,7 @@
 //! The commands that steer a stack's runs.
 
 use serde_json::json;
-use strandline_testkit::{wait_for, wait_until};
+use strandline_testkit::wait_until;
 
 use crate::events::sample;
 use crate::workload::{Orders, UPSERT};
@@ -24,9 +24,10 @@ fn a_continuous_run_outlasts_lambdas_sixteen_hops_and_stops_when_cancelled() {
     // A running run keeps its config: under this one, no change would arrive.
     orders.apply("objects: {orders: {cursor: updated_at, where: 'id < 0'}}");
     orders.change("id = 3");
-    wait_for("21 flushes", || {
-        stack.api("/tasks/main", &[]).json()["active_run"]["flushes"].as_u64().filter(|flushes| *flushes > 20)
-    });
+    let flushes = || stack.api("/tasks/main", &[]).json()["active_run"]["flushes"].as_u64().unwrap();
+    for count in 1..=21 {
+        wait_until("the next flush", || flushes() >= count);
+    }
     orders.change("id = 4");
     wait_until("a late change", || orders.is_copied());
 
