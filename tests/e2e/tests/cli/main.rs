@@ -13,4 +13,5 @@ mod pair;
 mod refresh;
 mod requests;
 mod settings;
+mod stored;
 mod verify;
