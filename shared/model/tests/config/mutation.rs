@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use strandline_model::FaultKind;
 use strandline_model::config::{parse_duration, parse_instant, without_password};
+use strandline_model::data::{Value, array, text};
 use strandline_model::endpoint::Secret;
+use strandline_model::schedule::Schedule;
+use strandline_model::schema::Kind;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{EVERY_KEY, parse};
@@ -110,5 +113,40 @@ fn damaged_values_are_read_or_refused_and_never_panic() {
             resolved.chain(others).flatten().all(|fault| fault.kind == FaultKind::Invalid),
             "seed {seed}"
         );
+    }
+}
+
+#[test]
+fn damaged_cell_is_refused_or_means_what_its_own_spelling_means() {
+    let cells = [
+        (Kind::DECIMAL, "-9.9999999E7"),
+        (Kind::Int64, "120.0"),
+        (Kind::Bytes, "\\x00ff"),
+        (Kind::Date, "0044-03-15 BC"),
+        (Kind::Duration { digits: 6 }, "-838:59:59.5"),
+        (Kind::TIMESTAMP_TZ, "2021-11-16T18:29:42.000+0100"),
+    ];
+    for seed in seeds() {
+        for (kind, cell) in &cells {
+            if let Ok(value) = text::parse(kind, &damaged(cell, seed), &mut Vec::new()) {
+                let spelling = text::to_string(value).unwrap();
+                assert_eq!(text::parse(kind, &spelling, &mut Vec::new()), Ok(value), "seed {seed}");
+            }
+        }
+        let (literal, mut json) = (damaged(r#"[0:1]={{"a,\"b",NULL},{c,""}}"#, seed), Vec::new());
+        if array::parse(&literal).is_some() {
+            array::write_json(&Kind::Array(Box::new(Kind::TEXT)), Value::Text(&literal), &mut json);
+            assert!(serde_json::from_slice::<serde_json::Value>(&json).unwrap().is_array(), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn damaged_schedule_is_read_or_refused_and_never_panics() {
+    for seed in seeds() {
+        for schedule in ["rate(15 minutes)", "cron(0/5 8-17 ? * MON#2 2030)", "*/5 8-17 1,15 * *"] {
+            let fault = Schedule::parse(&damaged(schedule, seed)).err();
+            assert!(fault.is_none_or(|fault| fault.kind == FaultKind::Invalid), "seed {seed}");
+        }
     }
 }

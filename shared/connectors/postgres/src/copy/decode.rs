@@ -128,6 +128,9 @@ impl Field {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::RngSeed;
     use strandline_model::data::views;
 
     use super::*;
@@ -168,5 +171,19 @@ mod tests {
             assert_eq!(decoder().push(&whole[..end]), Err(damaged()));
         }
         assert_eq!(decoder().push(&[&whole[..], &[0]].concat()), Err(damaged()));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_damaged_row_is_a_fault_or_counted_once(edits in prop::collection::vec(any::<(Index, u8)>(), 1..4)) {
+            let (mut decoder, mut bytes) = (decoder(), row(1, 0));
+            edits.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
+            if decoder.push(&bytes).is_ok() {
+                let page = decoder.page.take().unwrap();
+                prop_assert_eq!(page.rows.num_rows() + page.rejects.len(), 1);
+            }
+        }
     }
 }
