@@ -6,7 +6,7 @@ use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use strandline_model::batch::{Batch, Op, Reject};
-use strandline_model::data::RecordBatch;
+use strandline_model::data::{RecordBatch, bytes_in};
 use strandline_model::{Fault, Result, format};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -26,7 +26,7 @@ struct Header {
 }
 
 pub(crate) fn encode(op: Op, is_read: bool, rows: &RecordBatch, rejects: Vec<Reject>) -> Result<Vec<Bytes>> {
-    let room = size(rows) + rows.num_columns() * (rows.num_rows() / 8 + 512) + 1024;
+    let room = bytes_in(rows) + rows.num_columns() * (rows.num_rows() / 8 + 512) + 1024;
     let mut writer = StreamWriter::try_new(Vec::with_capacity(room), rows.schema_ref())?;
     writer.write(rows)?;
     let stream = writer.into_inner()?;
@@ -58,11 +58,6 @@ fn decode(name: &str, bytes: &Bytes) -> Result<Batch> {
 
 fn unusable(name: &str, why: &str) -> Fault {
     Fault::permanent(format!("the staged batch {name} {why}"), "run again, which reads its rows anew")
-}
-
-/// The bytes that the rows take, without spare capacity.
-pub(crate) fn size(rows: &RecordBatch) -> usize {
-    rows.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum()
 }
 
 #[cfg(test)]

@@ -7,10 +7,10 @@ use chrono::{DateTime, Offset, TimeDelta, TimeZone};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use crate::Instant;
 use crate::data::calendar::{MICROS_PER_DAY, parse_stamp};
 use crate::data::{Value, text};
-use crate::schema::Kind;
+use crate::schema::{Column, Kind};
+use crate::{Fault, Instant};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -31,6 +31,15 @@ impl CursorKind {
             Kind::Decimal { size: Some((..=38, 0)) } => Some(Self::Integer),
             other => other.is_integer().then_some(Self::Integer),
         }
+    }
+
+    pub fn of_column(column: &Column) -> Result<Self, Fault> {
+        Self::of(&column.kind).ok_or_else(|| {
+            Fault::invalid(
+                format!("the column `{}` is {}, which cannot be a cursor", column.name, column.type_name()),
+                "choose a timestamp, a date or a rising integer",
+            )
+        })
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use arrow::array::{ArrayRef, BooleanArray, new_null_array};
+use arrow::array::BooleanArray;
 use arrow::compute::filter_record_batch;
 use arrow::record_batch::RecordBatch;
 
@@ -13,8 +13,8 @@ use crate::claim::{Claim, LogRule, Method, own_columns};
 use crate::cursor::Cursor;
 use crate::data::digest::digests;
 use crate::data::keys::key_text;
-use crate::data::{BatchBuilder, ColumnView, Value};
-use crate::schema::{Column, arrow_schema};
+use crate::data::{BatchBuilder, ColumnView, Value, arrays_of};
+use crate::schema::arrow_schema;
 use crate::{Fault, Result};
 
 /// What has been delivered for one key, or for one set of identical rows without a key.
@@ -123,11 +123,7 @@ impl<'a> Sift<'a> {
     fn records(&self, flags: &[Option<Flag>]) -> Result<RecordBatch> {
         let wanted: BooleanArray = flags.iter().map(|flag| Some(flag.is_some())).collect();
         let rows = filter_record_batch(&self.batch.rows, &wanted)?;
-        let array = |column: &Column| {
-            let absent = || new_null_array(&column.kind.arrow_type(), rows.num_rows());
-            rows.column_by_name(&column.name).cloned().unwrap_or_else(absent)
-        };
-        let mut arrays: Vec<ArrayRef> = self.claim.columns.iter().map(array).collect();
+        let mut arrays = arrays_of(&rows, &self.claim.columns);
         if self.rule.flagged {
             let cursor = self.rule.cursor.as_ref().and_then(|name| ColumnView::named(&rows, name).ok());
             let mut own = BatchBuilder::new(&own_columns(false, true));

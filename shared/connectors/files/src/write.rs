@@ -4,13 +4,11 @@ use std::future::ready;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 
-use arrow::array::new_null_array;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use strandline_model::batch::{Batch, Counts, Op, Written};
 use strandline_model::claim::{Claim, Method};
-use strandline_model::data::RecordBatch;
-use strandline_model::schema::{Column, arrow_schema};
+use strandline_model::data::{RecordBatch, with_columns};
 use strandline_model::sift::Sift;
 use strandline_model::{Fault, Result};
 
@@ -93,13 +91,4 @@ impl Intake {
         self.total += batch.counts(written);
         Ok(rows)
     }
-}
-
-/// Columns that `rows` lacks are NULL.
-pub fn with_columns(rows: &RecordBatch, columns: &[Column]) -> Result<RecordBatch> {
-    let array = |column: &Column| {
-        let absent = || new_null_array(&column.kind.arrow_type(), rows.num_rows());
-        rows.column_by_name(&column.name).cloned().unwrap_or_else(absent)
-    };
-    Ok(RecordBatch::try_new(arrow_schema(columns), columns.iter().map(array).collect())?)
 }

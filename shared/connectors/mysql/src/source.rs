@@ -107,10 +107,7 @@ impl Objects for Side {
         };
         let mut probe = Probe { kind: CursorKind::Instant, zone, now, high: None, open: Vec::new() };
         if let Some(column) = cursor {
-            probe.kind = CursorKind::of(&column.kind).ok_or_else(|| {
-                let cause = format!("the cursor {} is a {}", quote(&column.name), column.type_name());
-                Fault::invalid(cause, "choose a timestamp, a date or a rising integer")
-            })?;
+            probe.kind = CursorKind::of_column(column)?;
             probe.high = self.high(&object.name, column, &probe).await?;
         }
         Ok(probe)

@@ -18,7 +18,7 @@ pub async fn probe(
     cursor: Option<&Column>,
     zone: Option<Tz>,
 ) -> Result<Probe> {
-    let kind = cursor.map(cursor_kind).transpose()?.unwrap_or(CursorKind::Instant);
+    let kind = cursor.map(CursorKind::of_column).transpose()?.unwrap_or(CursorKind::Instant);
     let mut statements = vec!["SELECT now(), current_setting('TimeZone')".to_owned()];
     if let Some(cursor) = cursor {
         let table = names::parse(&object.name);
@@ -43,15 +43,6 @@ pub async fn probe(
             .transpose()
             .map_err(Fault::bug)?,
         open: replies.iter().skip(2).flat_map(rows).map(open).collect(),
-    })
-}
-
-fn cursor_kind(column: &Column) -> Result<CursorKind> {
-    CursorKind::of(&column.kind).ok_or_else(|| {
-        Fault::invalid(
-            format!("the column `{}` is {}, which cannot be a cursor", column.name, column.type_name()),
-            "choose a timestamp, a date or a rising integer",
-        )
     })
 }
 

@@ -28,12 +28,7 @@ pub async fn probe(client: &Client, object: &str, cursor: Option<&Column>, zone:
     })?;
     let mut probe = Probe { kind: CursorKind::Instant, zone, now, high: None, open: Vec::new() };
     if let Some(column) = cursor {
-        probe.kind = CursorKind::of(&column.kind).ok_or_else(|| {
-            Fault::invalid(
-                format!("`{}` is a {} field, which cannot be a cursor", column.name, column.type_name()),
-                "set `cursor` to a datetime, date or int field",
-            )
-        })?;
+        probe.kind = CursorKind::of_column(column)?;
         probe.high = high(client, object, column, Cursor::at(now, probe.kind, zone)).await?;
     }
     Ok(probe)

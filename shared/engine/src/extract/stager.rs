@@ -1,7 +1,7 @@
 use arrow::compute::concat_batches;
 use strandline_model::Result;
 use strandline_model::batch::{Op, Reject};
-use strandline_model::data::RecordBatch;
+use strandline_model::data::{RecordBatch, bytes_in};
 
 use crate::ports::Stage;
 use crate::staged;
@@ -72,10 +72,8 @@ impl<'a> Stager<'a> {
         let empty = || Heap { op, is_read, pages: Vec::new(), rejects: Vec::new(), rows: 0, bytes: 0 };
         let found = self.heaps.iter().position(|heap| (heap.op, heap.is_read) == (op, is_read));
         let mut heap = found.map_or_else(empty, |at| self.heaps.remove(at));
-        let (rows, bytes) = (
-            page.num_rows(),
-            staged::size(&page) + rejects.iter().map(|reject| reject.row.len()).sum::<usize>(),
-        );
+        let (rows, bytes) =
+            (page.num_rows(), bytes_in(&page) + rejects.iter().map(|reject| reject.row.len()).sum::<usize>());
         if heap.rows + rows > self.rows_max || heap.bytes + bytes > self.bytes_max {
             self.write(std::mem::replace(&mut heap, empty())).await?;
         }

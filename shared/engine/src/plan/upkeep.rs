@@ -4,6 +4,7 @@ use strandline_model::claim::Method;
 use strandline_model::config::{Every, Load};
 use strandline_model::data::keys::KeyText;
 use strandline_model::decide::upkeep::{formulas_are_due, sweep_is_due};
+use strandline_model::decide::window::deletes_from;
 use strandline_model::query::{DeleteLog, DeleteTracking, Purpose};
 use strandline_model::record::Progress;
 use strandline_model::report::LoadKind;
@@ -31,7 +32,8 @@ impl Planner<'_> {
         let may_sweep = has_delivered && !decision.known.foreign_rows && decision.earliest.is_none();
         if decision.replaces || (decision.purpose == Purpose::FirstLoad && !may_sweep) {
             let clean_at = (!has_delivered).then_some(probe.now);
-            (progress.swept_at, progress.deletes_until) = (clean_at, clean_at);
+            progress.swept_at = clean_at;
+            progress.deletes_until = clean_at.map(|now| deletes_from(now, options.lookback));
         } else if spec.replicates_deletes() {
             self.plan_deletes(survey, draft, progress).await?;
         }
@@ -98,7 +100,8 @@ impl Planner<'_> {
         }
         if sweeps {
             draft.plan.reconcile.deletes = true;
-            (progress.swept_at, progress.deletes_until) = (Some(probe.now), Some(probe.now));
+            progress.swept_at = Some(probe.now);
+            progress.deletes_until = Some(deletes_from(probe.now, options.lookback));
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! An object's options, settled against what the source says of it.
 
 use crate::config::{Deletes, Load, ObjectOptions};
+use crate::cursor::CursorKind;
 use crate::data::digest::short_hash;
 use crate::query::{DeleteTracking, Described};
 use crate::record::Settings;
@@ -56,7 +57,7 @@ pub fn settle(options: &ObjectOptions, by_pattern: bool, object: &Described, tar
         .cursor
         .as_ref()
         .or(object.cursor.as_ref())
-        .map(|name| find(object, name, "cursor"))
+        .map(|name| find_cursor(object, name))
         .transpose()
     {
         Err(_)
@@ -209,6 +210,15 @@ fn include<'a>(
     Ok(())
 }
 
+/// SQLite may keep a stamp in a column of any type, so there only its values can tell.
+fn find_cursor(object: &Described, name: &str) -> Result<Column> {
+    let column = find(object, name, "cursor")?;
+    if column.native_in(System::Sqlite).is_none() {
+        CursorKind::of_column(&column)?;
+    }
+    Ok(column)
+}
+
 fn find(object: &Described, name: &str, key: &str) -> Result<Column> {
     let exact = object.columns.iter().find(|column| column.name == name);
     let loose: Vec<&Column> =
@@ -259,6 +269,8 @@ mod tests {
             (cursor("UPDATED_AT"), false, r#"upsert ["id"] id,note,updated_at"#),
             (cursor("updated"), false, "the nearest are: updated_at"),
             (cursor("updated"), true, "full"),
+            (cursor("note"), false, "cannot be a cursor"),
+            (cursor("note"), true, "full"),
             (ObjectOptions { exclude: vec!["not".into()], ..plain() }, false, "the nearest are: note"),
             (ObjectOptions { exclude: vec!["not".into()], ..plain() }, true, "full"),
             (ObjectOptions { columns: note(), ..cursor("updated_at") }, false, r#"upsert ["id"] id,note"#),

@@ -29,13 +29,22 @@ pub fn low(progress: &Progress, lookback: Option<Lookback>, zone: Tz) -> Result<
         .transpose()
 }
 
-fn look_back(from: Cursor, lookback: Option<Lookback>, zone: Tz) -> Result<Cursor> {
+/// Where the delete log is read from after every key was seen at `now`. A delete can commit long after its stamp.
+pub fn deletes_from(now: Instant, lookback: Option<Lookback>) -> Instant {
+    now - span_of(lookback)
+}
+
+fn span_of(lookback: Option<Lookback>) -> Duration {
     let span = match lookback {
         None => LOOKBACK,
         Some(Lookback::Bare(seconds)) => Duration::from_secs(seconds),
         Some(Lookback::Span(span)) => span,
     };
-    let micros = span.min(LOOKBACK_MAX).as_micros() as i64;
+    span.min(LOOKBACK_MAX)
+}
+
+fn look_back(from: Cursor, lookback: Option<Lookback>, zone: Tz) -> Result<Cursor> {
+    let micros = span_of(lookback).as_micros() as i64;
     Ok(match (from, lookback) {
         (Cursor::Integer(n), Some(Lookback::Bare(count))) => Cursor::Integer(n.saturating_sub(count.into())),
         (Cursor::Integer(_), Some(Lookback::Span(span))) if !span.is_zero() => {

@@ -31,6 +31,29 @@ fn s1_purged_row_is_deleted_with_or_without_the_log() {
 }
 
 #[test]
+fn purge_that_commits_after_every_key_was_read_is_not_missed() {
+    let replica = Replica::new("Account: ");
+    let ids = replica.accounts(["a", "b", "c"]);
+    let purge_stamped_earlier = |id: &String| {
+        let mut org = replica.org();
+        org.advance(TimeDelta::minutes(-3));
+        org.purge("Account", id);
+        org.advance(TimeDelta::minutes(3));
+    };
+    replica.wait_hours(1);
+    replica.run();
+    purge_stamped_earlier(&ids[0]);
+    replica.run();
+    assert_eq!(replica.names("Account"), "b c", "after a first load");
+
+    replica.wait_hours(20 * 24);
+    replica.run();
+    purge_stamped_earlier(&ids[1]);
+    replica.run();
+    assert_eq!(replica.names("Account"), "c", "after a sweep");
+}
+
+#[test]
 fn s2_undeleted_row_and_archived_task_stay() {
     let replica = Replica::new("Task: ");
     replica.org().add(Object::new("Task", "00T", "Name IsArchived:boolean"));

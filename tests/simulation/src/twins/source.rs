@@ -144,9 +144,7 @@ impl Source for MemorySource {
         let Some(cursor) = cursor else {
             return Ok(Probe { kind: CursorKind::Instant, zone, now, high: None, open });
         };
-        let refusal =
-            || Fault::permanent(format!("`{}` cannot be a cursor", cursor.name), "name another column");
-        let kind = CursorKind::of(&cursor.kind).ok_or_else(refusal)?;
+        let kind = CursorKind::of_column(cursor)?;
         let high = self.reader.0.with(&object.name, |sheet| {
             let values = sheet.rows.values().filter_map(|row| sheet.cell(row, &cursor.name).number());
             Ok(match kind {

@@ -1,11 +1,9 @@
 //! CSV by RFC 4180. NULL is never quoted, and a value that looks like it always is.
 
 use strandline_model::Result;
-use strandline_model::data::{RecordBatch, Value, text, views};
+use strandline_model::data::{RecordBatch, Value, bytes_in, text, views};
 use strandline_model::endpoint::Files;
 use strandline_model::schema::{Column, Kind};
-
-use super::bytes_in;
 
 const LINE_END: &[u8] = b"\r\n";
 /// PostgreSQL's `COPY` stops at a line with only this.
@@ -52,7 +50,7 @@ impl Csv {
 
     pub fn lines(&self, rows: &RecordBatch) -> Result<Vec<u8>> {
         let (views, mut scratch) = (views(rows)?, Vec::new());
-        let mut out = Vec::with_capacity(bytes_in(rows)? * 3 / 2);
+        let mut out = Vec::with_capacity(bytes_in(rows) * 3 / 2);
         for row in 0..rows.num_rows() {
             for (view, is_numeric) in views.iter().zip(&self.is_numeric) {
                 match view.get(row) {

@@ -2,10 +2,8 @@
 
 use strandline_model::Result;
 use strandline_model::data::array::write_json;
-use strandline_model::data::{RecordBatch, Value, views};
+use strandline_model::data::{RecordBatch, Value, bytes_in, views};
 use strandline_model::schema::{Column, Kind};
-
-use super::bytes_in;
 
 /// For each column, all that comes before its value, and its kind.
 pub struct Jsonl(Vec<(Vec<u8>, Kind)>);
@@ -22,7 +20,7 @@ impl Jsonl {
     }
 
     pub fn lines(&self, rows: &RecordBatch) -> Result<Vec<u8>> {
-        let (views, mut out) = (views(rows)?, Vec::with_capacity(bytes_in(rows)? * 2));
+        let (views, mut out) = (views(rows)?, Vec::with_capacity(bytes_in(rows) * 2));
         for row in 0..rows.num_rows() {
             for (view, (opening, kind)) in views.iter().zip(&self.0) {
                 out.extend_from_slice(opening);

@@ -13,7 +13,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use strandline_model::batch::Reject;
 use strandline_model::claim::Claim;
-use strandline_model::data::RecordBatch;
+use strandline_model::data::{RecordBatch, bytes_in};
 use strandline_model::endpoint::{Compression, FileFormat, Files};
 use strandline_model::schema::Column;
 use strandline_model::{Fault, Result};
@@ -65,18 +65,18 @@ fn lines<'a>(
     batches: Batches<'a>,
 ) -> Content<'a> {
     let encode = Arc::new(encode);
-    let body = batches.map(|rows| pieces(rows?)).try_flatten().map_ok(move |rows| {
+    let body = batches.map_ok(pieces).try_flatten().map_ok(move |rows| {
         let encode = encode.clone();
         blocking(move || compress(encode(&rows)?, compression))
     });
     stream::iter([compress(header, compression)]).chain(body.try_buffered(*ENCODERS * 2)).boxed()
 }
 
-fn pieces(rows: RecordBatch) -> Result<Batches<'static>> {
+fn pieces(rows: RecordBatch) -> Batches<'static> {
     let count = rows.num_rows();
-    let step = count.div_ceil(1 + bytes_in(&rows)? / PIECE_BYTES);
+    let step = count.div_ceil(1 + bytes_in(&rows) / PIECE_BYTES);
     let starts = stream::iter((0..count).step_by(step));
-    Ok(starts.map(move |start| Ok(rows.slice(start, step.min(count - start)))).boxed())
+    starts.map(move |start| Ok(rows.slice(start, step.min(count - start)))).boxed()
 }
 
 fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Bytes> {
@@ -89,11 +89,6 @@ fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Bytes> {
         _ => Ok(text),
     };
     compressed.map(Bytes::from).map_err(Fault::bug)
-}
-
-/// Columns read from the stage share one buffer, so their buffers' sizes would count it many times.
-fn bytes_in(rows: &RecordBatch) -> Result<usize> {
-    rows.columns().iter().map(|array| Ok(array.to_data().get_slice_memory_size()?)).sum()
 }
 
 /// Files have no quarantine, so the usual remedy does not hold.

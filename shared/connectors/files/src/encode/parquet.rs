@@ -14,13 +14,13 @@ use parquet::file::writer::SerializedFileWriter;
 use strandline_model::batch::Reject;
 use strandline_model::claim::Claim;
 use strandline_model::data::keys::key_text;
-use strandline_model::data::{RecordBatch, text, views};
+use strandline_model::data::{RecordBatch, bytes_in, text, views};
 use strandline_model::endpoint::Compression;
 use strandline_model::schema::Column;
 use strandline_model::{Fault, Result};
 
 use super::parquet_types::{self, Misfit};
-use super::{Batches, Content, bad_row, bytes_in};
+use super::{Batches, Content, bad_row};
 use crate::threads::{ENCODERS, blocking, locked};
 
 /// Before encoding. A group stays in memory, encoded, until it is whole.
@@ -86,7 +86,7 @@ async fn encode_group(shape: &Arc<Shape>, batches: &mut Batches<'_>) -> Result<O
     let group = Arc::new(writers.into_iter().map(Mutex::new).collect());
     let (mut next, mut bytes) = (Some(first), 0);
     while let Some(rows) = next {
-        bytes += bytes_in(&rows)?;
+        bytes += bytes_in(&rows);
         let fetch = async { if bytes < ROW_GROUP_BYTES { batches.try_next().await } else { Ok(None) } };
         (_, next) = try_join(encode_batch(shape, &group, rows), fetch).await?;
     }

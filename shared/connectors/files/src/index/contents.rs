@@ -7,9 +7,9 @@ use futures::{StreamExt, stream};
 use serde_json::json;
 use strandline_engine::ports::{Page, Read, ReadOptions, Reads, Rows};
 use strandline_model::claim::Claim;
-use strandline_model::data::RecordBatch;
 use strandline_model::data::digest::digests;
 use strandline_model::data::keys::{KeyText, key_batch};
+use strandline_model::data::{RecordBatch, with_columns};
 use strandline_model::query::{Query, Slice, Split};
 use strandline_model::schema::{Column, arrow_schema};
 use strandline_model::sift::Seen;
@@ -18,7 +18,6 @@ use strandline_model::{Fault, Result};
 use super::{Index, sorted};
 use crate::object::Object;
 use crate::threads::blocking;
-use crate::write::with_columns;
 
 /// A page holds this many entries of every layer while it is put together.
 const PAGE_ENTRIES_MAX: usize = 20_000;
