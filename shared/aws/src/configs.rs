@@ -1,8 +1,7 @@
-//! A stack's configs, kept as written in its state. A text is named by its content and never changes,
+//! A stack's configs, kept in its state. A text is named by its content and never changes,
 //! so a run that holds the name keeps its config whatever is applied later.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -10,9 +9,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use strandline_engine::ports::{Configs, Item, Key, State, Versioned};
 use strandline_model::config::Config;
+use strandline_model::data::digest::long_hash;
 use strandline_model::{Fault, Instant, Result, format};
 use tokio::sync::Mutex;
-use xxhash_rust::xxh3::xxh3_128;
 
 const PARTITION: &str = "stack-config";
 const CURRENT: &str = "current";
@@ -29,14 +28,6 @@ pub struct StoredConfigs {
     parsed: Mutex<HashMap<String, Arc<Config>>>,
 }
 
-pub(crate) fn content_id(text: &str) -> String {
-    format!("{:032x}", xxh3_128(text.as_bytes()))
-}
-
-pub(crate) fn parse(text: &str) -> Result<Config> {
-    Config::parse(text, Path::new(""))
-}
-
 impl StoredConfigs {
     pub fn new(state: Arc<dyn State>) -> Self {
         Self { state, parsed: Mutex::default() }
@@ -48,7 +39,7 @@ impl StoredConfigs {
 
     /// The text goes first, so that the current name never points at nothing.
     pub(crate) async fn store(&self, text: &str, at: Instant) -> Result<()> {
-        let id = content_id(text);
+        let id = long_hash(text);
         self.write(&id, &text).await?;
         self.write(CURRENT, &Applied { id, at }).await
     }
@@ -85,7 +76,7 @@ impl Configs for StoredConfigs {
                 "store it again with `strandline apply --stack NAME`",
             )
         })?;
-        let config = Arc::new(parse(&text)?);
+        let config = Arc::new(Config::from_stored(&text)?);
         parsed.insert(id.to_owned(), config.clone());
         Ok(config)
     }

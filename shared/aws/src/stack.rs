@@ -1,5 +1,6 @@
 //! A deployed stack. Its parts are named after it, as `infra/template.yaml` has them.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use aws_config::SdkConfig;
@@ -7,10 +8,12 @@ use aws_sdk_sqs::operation::get_queue_url::GetQueueUrlError;
 use chrono::Utc;
 use strandline_engine::Ports;
 use strandline_engine::ports::{Clock, Configs, Connections, Unobserved};
+use strandline_model::config::Config;
+use strandline_model::data::digest::long_hash;
 use strandline_model::{Fault, Result};
 
 use crate::changes::{Changes, Delta};
-use crate::configs::{self, StoredConfigs};
+use crate::configs::StoredConfigs;
 use crate::schedules::{Drift, Schedules};
 use crate::{DynamoState, S3Stage, SqsQueue, sdk_config, sdk_fault};
 
@@ -91,14 +94,15 @@ impl Stack {
     /// Stores the config and makes the schedules match it. After a failure, repeating it does the rest.
     pub async fn apply(&self, text: &str) -> Result<Changes> {
         let (changes, drift) = self.compare(text).await?;
-        self.configs.store(text, Utc::now()).await?;
+        self.configs.store(&Config::to_stored(text)?, Utc::now()).await?;
         Schedules::new(&self.sdk, &self.name).mend(&drift).await?;
         Ok(changes)
     }
 
     async fn compare(&self, text: &str) -> Result<(Changes, Drift)> {
-        let new = configs::parse(text)?;
+        let new = Config::parse(text, Path::new(""))?;
         new.check_deployable()?;
+        let id = long_hash(&Config::to_stored(text)?);
         let applied = self.configs.applied().await?;
         let old = match &applied {
             None => Arc::default(),
@@ -110,7 +114,7 @@ impl Stack {
         };
         let drift = Schedules::new(&self.sdk, &self.name).drift(&new).await?;
         let changes = Changes {
-            config_changed: applied.is_none_or(|applied| applied.id != configs::content_id(text)),
+            config_changed: applied.is_none_or(|applied| applied.id != id),
             connections: Delta::between(&old.connections, &new.connections),
             tasks: Delta::between(&old.tasks, &new.tasks),
             schedules: drift.delta.clone(),

@@ -25,8 +25,7 @@ impl Engine {
         let connections = &self.ports.connections;
         let target = connections.target(&config, &task.target).await?;
         let selection =
-            choose(task, &*connections.source(&config, &task.source).await?, &*target, &request.objects)
-                .await?;
+            choose(task, &*connections.source(&config, &task.source).await?, &*target, request).await?;
         let (mut previews, mut warnings) = (Vec::new(), selection.warnings);
         for chosen in &selection.objects {
             let source = connections.source(&config, &task.source).await?;

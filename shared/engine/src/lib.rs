@@ -1,5 +1,6 @@
 //! Plan, extract and merge, written against ports. The engine spawns no task and reads no clock of its own.
 
+mod access;
 mod dispatch;
 mod extract;
 mod flow;
@@ -8,6 +9,7 @@ mod merge;
 pub mod message;
 mod plan;
 pub mod ports;
+mod reports;
 mod run;
 mod staged;
 mod state;

@@ -3,8 +3,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use strandline_engine::ports::{Configs, Versioned};
 use strandline_model::config::Config;
+use strandline_model::data::digest::long_hash;
 use strandline_model::{Fault, Result};
-use xxhash_rust::xxh3::xxh3_128;
 
 use crate::locks::Locks;
 
@@ -17,7 +17,7 @@ pub(crate) struct OneConfig {
 impl OneConfig {
     pub(crate) fn new(config: Config, locks: Locks) -> Self {
         // The debug form leaves out comments and layout, and masks secrets, so none can be guessed from the id.
-        let id = format!("{:032x}", xxh3_128(format!("{config:?}").as_bytes()));
+        let id = long_hash(&format!("{config:?}"));
         Self { current: Versioned { id, config: Arc::new(config) }, locks }
     }
 }

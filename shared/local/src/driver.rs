@@ -71,7 +71,7 @@ impl Driver {
     /// and is the answer if it pauses again.
     pub async fn run(&self, request: &Request) -> Result<RunReport> {
         let mut request = request.clone();
-        match self.clear_way(&request.task, OnPause::Return).await? {
+        match self.clear_way(&request.task, OnPause::Return, request.continuous.is_some()).await? {
             Way::Blocked(earlier) => return Ok(*earlier),
             // It has only just ended, so `min_interval` would refuse. On a full run, `force` means more than that.
             Way::ClearAfterResuming => request.force |= request.work == Work::Incremental,
@@ -85,7 +85,7 @@ impl Driver {
 
     /// Starts a run and answers at once. The run goes on in the background, through any pause.
     pub async fn start(&self, request: &Request) -> Result<RunReport> {
-        self.clear_way(&request.task, OnPause::Wait).await?;
+        self.clear_way(&request.task, OnPause::Wait, false).await?;
         let (answer, pump) = self.begin(request, OnPause::Wait).await?;
         pump.map(Pump::spawn);
         Ok(answer)

@@ -33,7 +33,6 @@ pub struct DescribeOptions {
 pub struct Described {
     /// Canonical, as in [`Listed`].
     pub name: String,
-    pub bare_name: String,
     /// Equal to a target's `TableState::location` exactly when both are the same table. Holds no secret.
     pub location: String,
     pub columns: Vec<Column>,

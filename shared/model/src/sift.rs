@@ -14,6 +14,7 @@ use crate::cursor::Cursor;
 use crate::data::digest::digests;
 use crate::data::keys::key_text;
 use crate::data::{BatchBuilder, ColumnView, Value, arrays_of};
+use crate::schema::Column;
 use crate::schema::arrow_schema;
 use crate::{Fault, Result};
 

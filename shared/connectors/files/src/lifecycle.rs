@@ -58,7 +58,7 @@ impl Object {
             Ok(Some(Entry {
                 record: Some(record),
                 is_log,
-                layers: if forgets { Vec::new() } else { entry.layers.clone() },
+                layers: if forgets || !is_log { Vec::new() } else { entry.layers.clone() },
                 draft: None,
                 reveals: Vec::new(),
                 removals: removals.clone(),
@@ -153,6 +153,14 @@ impl Object {
         };
         let entry = self.update(close).await?;
         self.settle(&entry).await?;
+        if !entry.removals.is_empty() {
+            // Left in the entry, they would remove whatever has such a name by the next run.
+            let clear = |now: &Entry| {
+                let is_done = now.record == entry.record && !now.removals.is_empty();
+                Ok(is_done.then(|| Entry { removals: Vec::new(), ..now.clone() }))
+            };
+            self.update(clear).await?;
+        }
         Ok(fence::published(entry.record.as_ref(), claim))
     }
 }

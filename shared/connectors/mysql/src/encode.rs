@@ -28,6 +28,10 @@ enum Quirk {
     Pads(usize),
     /// `enum` also takes a label in another case, or its number.
     Labels(String),
+    /// `set` does that too, and puts its labels in order, each once.
+    Members(String),
+    /// `double(m,d)` and `float(m,d)` round to so many places.
+    Rounds(usize),
     /// `year` takes the text `0` for 2000.
     Year,
 }
@@ -48,6 +52,11 @@ impl Encoder {
             "char" => Quirk::Trims,
             "binary" => Quirk::Pads(own.size().unwrap_or(1) as usize),
             "enum" => Quirk::Labels(own.arguments.to_owned()),
+            "set" => Quirk::Members(own.arguments.to_owned()),
+            "double" | "float" => {
+                let places = own.arguments.split_once(',').and_then(|(_, places)| places.parse().ok());
+                places.map_or(Quirk::None, Quirk::Rounds)
+            }
             "year" => Quirk::Year,
             _ => Quirk::None,
         };
@@ -130,6 +139,8 @@ impl Encoder {
             (Quirk::Trims, Cell::Text(text)) => text.ends_with(b" "),
             (Quirk::Pads(length), Cell::Bytes(bytes) | Cell::Text(bytes)) => bytes.len() != *length,
             (Quirk::Labels(labels), Cell::Text(text)) => !is_label(text, labels),
+            (Quirk::Members(labels), Cell::Text(text)) => !are_members(text, labels),
+            (Quirk::Rounds(places), Cell::Number(_) | Cell::Text(_)) => has_more_places(value, *places),
             (Quirk::Year, _) => matches!(value, Value::Int(1..100)),
             _ => false,
         };
@@ -165,10 +176,29 @@ fn spell<'a>(value: Value<'_>, out: &'a mut Vec<u8>) -> Option<Cell<'a>> {
     Some(Cell::Text(out))
 }
 
-/// The catalog spells a character past U+FFFF as `?`, so such text is left to the server.
 fn is_label(text: &[u8], labels: &str) -> bool {
-    let text = String::from_utf8_lossy(text);
-    text.chars().any(|c| c > '\u{ffff}') || labels.contains(&string(&text).replace("\\'", "''"))
+    label_place(text, labels).is_some() || is_unspellable(text)
+}
+
+/// The catalog spells a character past U+FFFF as `?`, so such text is left to the server.
+fn is_unspellable(text: &[u8]) -> bool {
+    String::from_utf8_lossy(text).chars().any(|c| c > '\u{ffff}')
+}
+
+fn label_place(text: &[u8], labels: &str) -> Option<usize> {
+    labels.find(&string(&String::from_utf8_lossy(text)).replace("\\'", "''"))
+}
+
+fn are_members(text: &[u8], labels: &str) -> bool {
+    let places: Option<Vec<usize>> =
+        text.split(|byte| *byte == b',').map(|member| label_place(member, labels)).collect();
+    text.is_empty() || is_unspellable(text) || places.is_some_and(|places| places.is_sorted_by(|a, b| a < b))
+}
+
+fn has_more_places(value: Value<'_>, places: usize) -> bool {
+    let mut plain = Vec::new();
+    text::to_string(value).and_then(|number| decimal::write_plain(&number, &mut plain));
+    plain.iter().skip_while(|byte| **byte != b'.').skip(1 + places).any(|digit| *digit != b'0')
 }
 
 fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {

@@ -11,8 +11,8 @@ use url::Url;
 
 const PORT: u16 = 3306;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
-/// The driver forgives a wrong name only if the error holds this word, and rustls's error now holds no
-/// more of it than the name that was expected. The signer is checked first.
+/// The driver forgives a wrong name only if the error holds this word, and rustls's error quotes the
+/// expected name. The signer is checked first.
 const ANY_NAME: &str = "NotValidForName.invalid";
 const FORM: &str =
     "write `mysql://user:password@host:3306/database`, with special characters percent-encoded";

@@ -10,7 +10,6 @@ use strandline_model::{Fault, Instant, Result};
 use strandline_sql::{Database, Dialect, Objects, describe, no_such_object};
 
 use crate::database::Side;
-use crate::literal::quote;
 use crate::zone;
 
 impl Side {
@@ -89,7 +88,6 @@ impl Objects for Side {
             return Ok(Described {
                 name: format!("{}.{}", self.schema(&name), name.name),
                 location: self.location(&name).await?,
-                bare_name: name.name,
                 columns: table.columns,
                 unique_keys: table.unique_keys,
                 estimated_rows: table.estimated_rows,

@@ -162,6 +162,14 @@ impl Dialect for PostgresDatabase {
         format!("INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE {select}")
     }
 
+    /// A key may ignore case, by its type or its collation. Then the second of two keys fails by name.
+    fn same_key(&self, stored: &Column, left: &str, right: &str) -> String {
+        match stored.kind {
+            Kind::Text { .. } => format!("{left} = {right} AND {left}::text = {right}::text{BYTE_ORDER}"),
+            _ => format!("{left} = {right}"),
+        }
+    }
+
     /// `*<>` compares stored bytes, so it needs no equality and tells 1.0 from 1.00.
     fn differs(&self, stored: &Column, left: &str, right: &str) -> String {
         match (&stored.kind, types::bare_type(stored).as_str()) {

@@ -65,7 +65,6 @@ pub async fn describe(database: &PostgresDatabase, name: &TableName) -> Result<O
     let hidden =
         format!("row-level security may hide rows of {name} from this user, and those are not copied");
     Ok(Some(Described {
-        bare_name: facts.text(1).to_owned(),
         location: replies[1].text().unwrap_or_default().to_owned(),
         columns: catalog::portable_columns(&replies[2..]),
         unique_keys: unique_keys.cloned().collect(),

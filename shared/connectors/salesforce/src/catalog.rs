@@ -1,13 +1,12 @@
 //! The org's list of objects.
 
 use serde::Deserialize;
+use strandline_model::decide::objects::near_matches;
 use strandline_model::query::Listed;
 use strandline_model::{Fault, Result};
 
 use crate::client::Client;
 use crate::quirks;
-
-const SIMILARITY_MIN: f64 = 0.85;
 
 #[derive(Deserialize)]
 struct Catalog {
@@ -51,15 +50,7 @@ pub async fn missing(client: &Client, object: &str) -> Fault {
         Ok(listed) => listed,
         Err(fault) => return fault,
     };
-    let similarity = |name: &str| strsim::jaro_winkler(&name.to_lowercase(), &object.to_lowercase());
-    let mut near: Vec<_> = listed.iter().map(|entry| (similarity(&entry.name), &entry.name)).collect();
-    near.retain(|(similarity, _)| *similarity >= SIMILARITY_MIN);
-    near.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let names: Vec<_> = near.iter().take(3).map(|(_, name)| format!("`{name}`")).collect();
-    let remedy = if names.is_empty() {
-        "`strandline discover` lists the objects' API names".to_owned()
-    } else {
-        format!("did you mean {}?", names.join(" or "))
-    };
+    let remedy = near_matches(object, &listed)
+        .unwrap_or_else(|| "`strandline discover` lists the objects' API names".to_owned());
     Fault::permanent(format!("the org has no object `{object}` that this user may read"), remedy)
 }

@@ -135,7 +135,6 @@ impl Object {
         let cursor = self.cursor();
         Described {
             name: self.name.clone(),
-            bare_name: self.name.clone(),
             location: format!("{origin}/{}", self.name),
             columns: fields().map(Field::column).collect(),
             unique_keys: self.key().map(|key| vec![key.to_owned()]).into_iter().collect(),

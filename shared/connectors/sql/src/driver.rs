@@ -109,11 +109,6 @@ pub type Pages = BoxStream<'static, Result<Page>>;
 pub trait Database: Dialect {
     async fn session(&self) -> Result<Box<dyn Session>>;
 
-    /// A session that will not write, for a system that can tell the difference.
-    async fn reader(&self) -> Result<Box<dyn Session>> {
-        self.session().await
-    }
-
     /// Streams one statement's rows, in one snapshot and in flat memory. See [`crate::PageBuilder`].
     async fn select(&self, select: Select, options: ReadOptions) -> Result<Pages>;
 

@@ -10,6 +10,7 @@ mod error;
 mod file;
 mod functions;
 mod loose;
+mod probe;
 mod select;
 mod session;
 mod source;

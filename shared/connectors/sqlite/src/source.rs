@@ -13,7 +13,7 @@ use strandline_sql::{Database, Dialect, Objects, Reply, Table, describe, no_such
 use crate::database::Side;
 use crate::dialect::quote;
 use crate::file::{Role, blocking};
-use crate::{cursor, types};
+use crate::{probe, types};
 
 /// Counting stops here, to stay cheap.
 const COUNTED_MAX: u64 = 1_000_000;
@@ -79,7 +79,6 @@ impl Objects for Side {
         let table = describe(self, &name).await?.ok_or_else(missing)?;
         let mut described = Described {
             name: entry.name.clone(),
-            bare_name: entry.name.clone(),
             location: self.location(&name).await?,
             columns: table.columns.clone(),
             ..Described::default()
@@ -103,6 +102,6 @@ impl Objects for Side {
             return Ok(Probe { kind: CursorKind::Instant, zone, now, high: None, open: Vec::new() });
         };
         let (file, table) = (self.file.clone(), quote(&object.name));
-        blocking(move || cursor::probe(&file, &file.open(Role::Source)?, &table, &column, zone, now)).await
+        blocking(move || probe::probe(&file, &file.open(Role::Source)?, &table, &column, zone, now)).await
     }
 }

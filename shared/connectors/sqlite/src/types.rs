@@ -13,6 +13,10 @@ pub const UUID: &str = "UUID_TEXT";
 /// The length is SQLite's own limit, and no declared type is given it.
 pub const LOOSE: Kind = Kind::Text { length: Some(1_000_000_000) };
 
+/// The words that begin a column's constraint.
+const CONSTRAINT_WORDS: &str =
+    "AS CHECK COLLATE CONSTRAINT DEFAULT DEFERRABLE GENERATED NOT NULL PRIMARY REFERENCES UNIQUE";
+
 /// What SQLite turns a value into when it is stored in a column.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Affinity {
@@ -118,7 +122,10 @@ pub fn declared_for(column: &Column) -> String {
 /// A declared type as DDL. One that the source had in quotes goes back into them, so it stays a name.
 pub fn in_ddl(declared: &str) -> String {
     let (name, size) = declared.split_once('(').unwrap_or((declared, ")"));
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_ ".contains(&byte))
+    let is_constraint =
+        |word: &str| CONSTRAINT_WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word));
+    let is_plain = !name.split(' ').any(is_constraint)
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_ ".contains(&byte))
         && size
             .strip_suffix(')')
             .is_some_and(|size| size.bytes().all(|byte| b"0123456789,+- ".contains(&byte)));
@@ -160,6 +167,7 @@ mod tests {
     #[test]
     fn an_odd_type_name_stays_a_name() {
         assert_eq!(in_ddl("NUMERIC(10, 2)"), "NUMERIC(10, 2)");
+        assert_eq!(in_ddl("text unique"), r#""text unique""#);
         assert_eq!(in_ddl("x); drop table \"t"), r#""x); drop table ""t""#);
     }
 }

@@ -109,6 +109,7 @@ impl Extraction<'_> {
         }
         drop(reads);
         let gone = keep(&keys, digests(&keys, &key)?.iter().map(|key| !found.contains(key)))?;
-        Ok(self.stager.push(Op::Forget, false, gone, Vec::new()).await?)
+        let op = if plan.reconcile.retries_deletes { Op::Delete } else { Op::Forget };
+        Ok(self.stager.push(op, false, gone, Vec::new()).await?)
     }
 }

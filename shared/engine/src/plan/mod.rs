@@ -5,7 +5,7 @@ mod draft;
 mod upkeep;
 
 use strandline_model::Result;
-use strandline_model::decide::objects::Chosen;
+use strandline_model::decide::objects::{Chosen, is_among};
 use strandline_model::report::Status;
 use strandline_model::request::Work;
 
@@ -14,7 +14,6 @@ use crate::Engine;
 use crate::dispatch::Call;
 use crate::flow::Planned;
 use crate::message::{Step, Turn};
-use crate::run::start::is_among;
 use crate::state::chunk::{Chunk, Duty};
 use crate::state::keys;
 use crate::state::object::{Object, ObjectPhase};

@@ -67,6 +67,8 @@ impl Planner<'_> {
         if state.has_rejects && !decision.replaces && !decision.recreates && !spec.key.is_empty() {
             let keys = self.target.rejected_keys(&draft.plan.claim.table).await?;
             draft.jobs.extend(key_jobs(&keys, Job::Retry));
+            draft.plan.reconcile.retries_deletes =
+                spec.replicates_deletes() && draft.plan.claim.method == Method::Merge;
         }
         Ok(reads_all || rereads)
     }

@@ -5,7 +5,7 @@ use strandline_model::config::Task;
 use strandline_model::decide::objects::{Chosen, Selection, is_pattern, rivals, select};
 use strandline_model::query::DescribeOptions;
 use strandline_model::report::Status;
-use strandline_model::request::Trigger;
+use strandline_model::request::{Request, Trigger};
 use strandline_model::{Instant, Result};
 
 use crate::Engine;
@@ -87,7 +87,7 @@ impl Engine {
                 let config = self.config_of(run).await?;
                 let (source, target) = (self.source_of(run).await?, self.target_of(run).await?);
                 let selection =
-                    choose(config.task(&run.request.task)?, &*source, &*target, &run.request.objects).await?;
+                    choose(config.task(&run.request.task)?, &*source, &*target, &run.request).await?;
                 // A target that cannot be reached is one failure, not one for each object.
                 if let [first, _, ..] = selection.objects.as_slice() {
                     target.inspect(&first.table).await?;
@@ -161,7 +161,7 @@ pub(crate) async fn choose(
     task: &Task,
     source: &dyn Source,
     target: &dyn Target,
-    wanted: &[String],
+    request: &Request,
 ) -> Result<Selection> {
     let needs_catalog =
         source.api_calls().is_none() || task.objects.iter().any(|(entry, _)| is_pattern(entry));
@@ -174,5 +174,5 @@ pub(crate) async fn choose(
             catalog.retain(|listed| listed.name != rival.name);
         }
     }
-    select(task, &catalog, wanted, target.traits())
+    select(task, &catalog, request, target.traits())
 }

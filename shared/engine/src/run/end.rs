@@ -38,13 +38,17 @@ impl Engine {
         };
         let since = run.flushing_since.unwrap_or(now);
         let limit = continuous.time_limit.map(|limit| later(since, limit));
-        if limit.is_some_and(|limit| limit <= now) {
-            return self.end(run, outcome).await;
-        }
         let next = later(now, continuous.flush_interval);
         let until = limit.map_or(next, |limit| limit.min(next));
-        self.move_on(run, |run| (run.phase, run.flushing_since) = (Phase::Waiting { until }, Some(since)))
-            .await
+        self.move_on(run, |run| {
+            let owes_refresh = run.refresh.as_ref().is_some_and(|refresh| refresh.round > run.round);
+            if limit.is_some_and(|limit| limit <= now) && !owes_refresh {
+                (run.phase, run.paused) = (Phase::Ended { at: now, ending: outcome.clone() }, None);
+            } else {
+                (run.phase, run.flushing_since) = (Phase::Waiting { until }, Some(since));
+            }
+        })
+        .await
     }
 
     pub(super) async fn end(&self, run: &Run, ending: Ending) -> Result<Run> {

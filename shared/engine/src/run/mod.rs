@@ -4,3 +4,4 @@ pub(crate) mod advance;
 mod end;
 mod recover;
 pub(crate) mod start;
+mod sweep;

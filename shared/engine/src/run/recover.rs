@@ -1,20 +1,13 @@
-//! Stopping, pausing and resuming runs, and the sweep that lets none hang.
+//! Stopping, pausing and resuming runs.
 
-use chrono::TimeDelta;
-use strandline_model::decide::later;
-use strandline_model::report::{RunError, RunReport, Stage, Status};
-use strandline_model::{Fault, Instant, Result};
+use strandline_model::report::{RunReport, Status};
+use strandline_model::{Fault, Result};
 
 use crate::Engine;
 use crate::message::{Message, Step, Turn};
 use crate::ports::DELAY_MAX;
 use crate::state::keys;
 use crate::state::run::{Ending, Open, Phase, Run};
-
-/// How late a flush may be before its message counts as lost.
-const FLUSH_GRACE: TimeDelta = TimeDelta::seconds(60);
-/// Further revivals that a stalled run gets for tidying, after it has been told to fail.
-const TIDYING_REVIVALS: u32 = 5;
 
 impl Engine {
     /// Tells the run to stop. Its handlers close its fences and end it as `cancelled`.
@@ -55,7 +48,7 @@ impl Engine {
     }
 
     /// Sends every message that the run's state implies.
-    async fn send_again(&self, run: &Run) -> Result<()> {
+    pub(super) async fn send_again(&self, run: &Run) -> Result<()> {
         let mut steps = vec![Step::Advance];
         for turn in self.turns_under_way(run).await? {
             steps.extend(self.implied_steps(run, turn).await?);
@@ -70,109 +63,5 @@ impl Engine {
         let open: Vec<Open> =
             self.store().values(&keys::opens(&run.id, run.round), Some(run.concurrency as usize)).await?;
         Ok(open.iter().map(|open| Turn { round: run.round, object: open.object }).collect())
-    }
-
-    /// Resumes or fails stalled runs, and removes what ended runs left on the stage.
-    pub async fn sweep(&self) -> Result<()> {
-        // One run in trouble must not keep the sweep from the others.
-        let mut outcome = Ok(());
-        for live in self.store().list::<Run>(&keys::live(""), None).await? {
-            let swept = match self.load_run(&live.key.sort).await {
-                Ok(Some(run)) => self.sweep_run(&run).await,
-                Ok(None) if self.is_stale(live.value.started_at) => self.fail_unborn(live.value).await,
-                other => other.map(drop),
-            };
-            outcome = outcome.and(swept);
-        }
-        for folder in self.ports.stage.folders().await? {
-            if self.load_run(&folder).await?.is_none_or(|run| run.has_ended()) {
-                self.ports.stage.remove(&folder).await?;
-            }
-        }
-        outcome
-    }
-
-    /// Its starter died, or is very slow. Whichever of the two creates the run decides.
-    async fn fail_unborn(&self, run: Run) -> Result<()> {
-        let ending = Ending::new(Status::Failed, "the request that started it was cut off; run again");
-        let run = Run { phase: Phase::Ended { at: self.now(), ending }, ..run };
-        self.store().put(&keys::run(&run.id), 0, &run).await?;
-        self.send(&run.id, [Step::Advance]).await
-    }
-
-    fn is_stale(&self, since: Instant) -> bool {
-        later(since, self.limits.stall) < self.now()
-    }
-
-    async fn sweep_run(&self, run: &Run) -> Result<()> {
-        match run.phase {
-            _ if run.paused.is_some() => match self.is_stale(later(run.updated_at, DELAY_MAX / 2)) {
-                true => self.resume(&run.id).await,
-                false => Ok(()),
-            },
-            Phase::Waiting { until } if run.stop.is_none() && self.now() - until < FLUSH_GRACE => Ok(()),
-            Phase::Queued
-                if run.stop.is_none()
-                    && self
-                        .view_task(&run.request.task)
-                        .await?
-                        .active
-                        .is_some_and(|active| active.id != run.id) =>
-            {
-                Ok(())
-            }
-            Phase::Ended { .. } | Phase::Waiting { .. } | Phase::Queued => {
-                self.send(&run.id, [Step::Advance]).await
-            }
-            Phase::Opening | Phase::Working => self.revive_if_stalled(run).await,
-        }
-    }
-
-    async fn revive_if_stalled(&self, seen: &Run) -> Result<()> {
-        if !self.is_stale(seen.updated_at) {
-            return Ok(());
-        }
-        let progress = self.last_progress(seen).await?;
-        if progress.is_some_and(|at| !self.is_stale(at)) {
-            return Ok(());
-        }
-        let revivals = if progress > seen.revived_at { 1 } else { seen.revivals + 1 };
-        tracing::warn!(run = seen.id, revivals, "run has stalled");
-        let fault = Fault::permanent(
-            format!("the run made no progress, though it was resumed {} times", self.limits.revivals_max),
-            "look in the functions' logs and the queues for why its messages are not handled, then run again",
-        );
-        let revive = |run: &mut Run| {
-            (run.revivals, run.revived_at) = (revivals, Some(self.now()));
-            if revivals > self.limits.revivals_max && run.stop.is_none() {
-                run.stop = Some(Ending::new(Status::Failed, fault.to_string()));
-                run.error = Some(RunError::new(Stage::Extraction, &fault));
-            }
-        };
-        let run = self.move_on(seen, revive).await?;
-        match &run.stop {
-            Some(stop) if revivals > self.limits.revivals_max + TIDYING_REVIVALS => {
-                self.wind_up_now(&run, stop.clone()).await
-            }
-            _ => self.send_again(&run).await,
-        }
-    }
-
-    /// The last resort, which leaves the target to be tidied by the next claim.
-    async fn wind_up_now(&self, run: &Run, ending: Ending) -> Result<()> {
-        let run = self.end(run, ending).await?;
-        if run.has_ended() { self.wind_up(&run).await } else { Ok(()) }
-    }
-
-    async fn last_progress(&self, run: &Run) -> Result<Option<Instant>> {
-        let objects: Vec<crate::state::object::Object> =
-            self.store().values(&keys::objects(&run.id), None).await?;
-        let mut last = objects.iter().map(|object| object.updated_at).max();
-        for object in &objects {
-            let Some(plan) = &object.plan else { continue };
-            let work = keys::work(&run.id, Turn { round: object.round, object: object.index }, &plan.attempt);
-            last = last.max(self.load_chunks(&work).await?.iter().map(|chunk| chunk.updated_at).max());
-        }
-        Ok(last)
     }
 }

@@ -1,7 +1,7 @@
 use strandline_model::config::Task;
 use strandline_model::decide::admission::{Active, Admission, Situation, admit};
 use strandline_model::decide::later;
-use strandline_model::decide::objects::{can_mean, may_have, not_in_task};
+use strandline_model::decide::objects::{Chosen, can_mean, covers, may_have, not_in_task};
 use strandline_model::report::{ObjectStatus, RunReport, Status};
 use strandline_model::request::{Reach, Request, Trigger, Work};
 use strandline_model::{Fault, Instant, Result};
@@ -37,7 +37,7 @@ impl Engine {
         let mut run = Run::new(&id, request, &current.id, task, self.now());
         let objects = self.object_statuses(&request.task, task).await?;
         let objects: Vec<&ObjectStatus> =
-            objects.iter().filter(|each| is_among(&request.objects, &each.object)).collect();
+            objects.iter().filter(|each| covers(request, task, &each.object)).collect();
         let is_repeated_backfill =
             request.trigger == Trigger::Schedule && matches!(request.work, Work::Backfill(_));
         if is_repeated_backfill && !objects.is_empty() && objects.iter().all(|object| object.reached_oldest) {
@@ -72,9 +72,19 @@ impl Engine {
             let ending = match (admit(&run.request, self.situation(task, &view, objects)), active) {
                 (Admission::Ignore(reason), _) => Ending::new(Status::Ignored, reason),
                 (Admission::Refuse(reason), _) => Ending::new(Status::Refused, reason),
-                (Admission::AtNextFlush, Some(active)) => {
-                    return self.refresh_at_next_flush(active, run).await;
-                }
+                (Admission::AtNextFlush, Some(active)) => match self.uncovered(active, &run.request).await? {
+                    Some(object) => Ending::new(
+                        Status::Refused,
+                        format!(
+                            "the continuous run {} does not cover `{object}`; cancel it first",
+                            active.id
+                        ),
+                    ),
+                    None => match self.refresh_at_next_flush(active, run).await? {
+                        Some(answer) => return Ok(answer),
+                        None => continue,
+                    },
+                },
                 (admission, _) => {
                     self.enrol(run).await?;
                     match (admission, active) {
@@ -181,7 +191,17 @@ impl Engine {
         Ok(stored.outline())
     }
 
-    async fn refresh_at_next_flush(&self, active: &Run, asked: &Run) -> Result<RunReport> {
+    /// An object that the request names and the active run does not have.
+    async fn uncovered(&self, active: &Run, request: &Request) -> Result<Option<String>> {
+        let Some(roster) = self.store().get::<Vec<Chosen>>(&keys::roster(&active.id)).await? else {
+            return Ok(None);
+        };
+        let is_absent = |wanted: &&String| !roster.iter().any(|chosen| can_mean(wanted, &chosen.name));
+        Ok(request.objects.iter().find(is_absent).cloned())
+    }
+
+    /// `None` if the active run has no next flush after all.
+    async fn refresh_at_next_flush(&self, active: &Run, asked: &Run) -> Result<Option<RunReport>> {
         // An overdue refresh needs no note: the flush's planner sees that for itself.
         let note = |run: &mut Run| {
             if asked.request.work == Work::Full && !run.is_refreshing() {
@@ -189,12 +209,16 @@ impl Engine {
             }
         };
         let run = self.change_run(&active.id, note).await?;
-        Ok(RunReport { reason: Some("the full refresh runs at the next flush".to_owned()), ..run.outline() })
+        if run.has_ended() || run.stop.is_some() {
+            return Ok(None);
+        }
+        if let Some(key) = &asked.request.idempotency_key {
+            let bind = |id: Option<&String>| (id != Some(&run.id)).then(|| run.id.clone());
+            self.store().update(&keys::once(&asked.request.task, key), bind).await?;
+        }
+        let reason = Some("the full refresh runs at the next flush".to_owned());
+        Ok(Some(RunReport { reason, ..run.outline() }))
     }
-}
-
-pub(crate) fn is_among(wanted: &[String], object: &str) -> bool {
-    wanted.is_empty() || wanted.iter().any(|wanted| can_mean(wanted, object))
 }
 
 pub(crate) fn check_request(request: &Request, task: &Task) -> Result<()> {

@@ -49,6 +49,8 @@ pub(crate) struct Reconcile {
     /// The user's `where`. Not `since`: a row that the source still has is never deleted for its age.
     pub filter: Option<Predicate>,
     pub deletes: bool,
+    /// A quarantined key that the source lacks is deleted, as what was refused may have been its delete.
+    pub retries_deletes: bool,
     pub max_deletes_percent: Option<f64>,
     /// Columns to bring up to date in rows that are there.
     pub patched: Vec<usize>,

@@ -163,7 +163,7 @@ impl Pump {
             None => self.advance(),
             Some(active) if active == self.run_id => self.may_be_queued = false,
             Some(_) => {
-                if let Way::Blocked(ahead) = self.driver.clear_way(&self.task, self.on_pause).await?
+                if let Way::Blocked(ahead) = self.driver.clear_way(&self.task, self.on_pause, false).await?
                     && ahead.status == Status::Paused
                 {
                     self.driver.engine.cancel(&self.run_id).await?;

@@ -10,19 +10,21 @@ use crate::locks::RunLock;
 
 const DIED: &str = "its process ended before the run did";
 const CONFIG_CHANGED: &str = "the config changed while the run was paused";
+const SUPERSEDED: &str = "it was paused, and a command that is not continuous took its place";
 
 pub(super) enum Way {
     Clear,
     /// A paused run was driven to its end.
     ClearAfterResuming,
-    /// A paused run was resumed, and paused again or was cancelled.
+    /// A paused run was resumed and is the answer: it paused again, was cancelled, or was continuous.
     Blocked(Box<RunReport>),
 }
 
 impl Driver {
     /// Ends the task's runs that have lost their process, and resumes a paused one: in the background for
-    /// `OnPause::Wait`, else to its end.
-    pub(super) async fn clear_way(&self, task: &str, on_pause: OnPause) -> Result<Way> {
+    /// `OnPause::Wait`, else to its end. Only a caller that `streams` waits for a continuous one, which
+    /// may never end.
+    pub(super) async fn clear_way(&self, task: &str, on_pause: OnPause, streams: bool) -> Result<Way> {
         self.remove_leftovers().await?;
         let mut resumed = Vec::new();
         let mut abandoned = Vec::new();
@@ -34,13 +36,21 @@ impl Driver {
             let is_same_config = lock.config_id()?.as_ref() == Some(&self.config.current.id);
             let pump = Pump::new(self, &run_id, task, lock, on_pause);
             // Read with the lock held: its process may have paused or ended it a moment ago.
-            let is_paused = self.engine.peek(&run_id).await?.status == Status::Paused;
-            if is_paused && is_same_config && !self.engine.is_stopping(&run_id).await? {
+            let run = self.engine.peek(&run_id).await?;
+            let obstacle = match run.status {
+                Status::Paused if !is_same_config => Some(CONFIG_CHANGED),
+                Status::Paused if run.flushes.is_some() && on_pause == OnPause::Return && !streams => {
+                    Some(SUPERSEDED)
+                }
+                Status::Paused if !self.engine.is_stopping(&run_id).await? => None,
+                _ => Some(DIED),
+            };
+            if let Some(reason) = obstacle {
+                self.engine.abandon(&run_id, reason).await?;
+                abandoned.push(pump);
+            } else {
                 self.engine.resume(&run_id).await?;
                 resumed.push(pump);
-            } else {
-                self.engine.abandon(&run_id, if is_paused { CONFIG_CHANGED } else { DIED }).await?;
-                abandoned.push(pump);
             }
         }
         // All are started before any is awaited, because one may be queued behind another.
@@ -52,7 +62,10 @@ impl Driver {
         match resumed.into_iter().next().filter(|_| on_pause == OnPause::Return) {
             None => Ok(Way::Clear),
             Some(run) => match run.await.map_err(Fault::bug)?? {
-                report if matches!(report.status, Status::Paused | Status::Cancelled) => {
+                report
+                    if matches!(report.status, Status::Paused | Status::Cancelled)
+                        || report.flushes.is_some() =>
+                {
                     Ok(Way::Blocked(Box::new(report)))
                 }
                 _ => Ok(Way::ClearAfterResuming),
@@ -69,10 +82,6 @@ impl Driver {
         let adopt = |lock: RunLock| Pump::new(self, run_id, &run.task, lock, OnPause::Wait);
         let pump = self.home.locks.try_run(run_id)?.map(adopt);
         self.engine.cancel(run_id).await?;
-        if pump.is_some() {
-            // The run stays a cancelled one. This sends again whatever was lost with its process.
-            self.engine.abandon(run_id, DIED).await?;
-        }
         Ok(pump)
     }
 

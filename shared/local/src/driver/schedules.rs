@@ -33,7 +33,7 @@ impl Driver {
         }
         for tick in 0_u64.. {
             if tick.is_multiple_of(RECOVERY_TICKS)
-                && let Err(fault) = self.clear_way(task, OnPause::Wait).await
+                && let Err(fault) = self.clear_way(task, OnPause::Wait, false).await
             {
                 tracing::error!(task, "an earlier run cannot be taken over: {fault}");
             }

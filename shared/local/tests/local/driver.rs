@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use strandline_engine::Limits;
 use strandline_engine::ports::{Connections, Source, Target};
 use strandline_local::{Driver, Home, SystemClock};
-use strandline_model::config::Config;
+use strandline_model::config::{Config, Continuous};
 use strandline_model::report::{RunReport, Status};
 use strandline_model::request::{Request, Trigger, Work};
 use strandline_model::{Fault, FaultKind, Result};
@@ -116,6 +116,11 @@ fn request(work: Work) -> Request {
     Request::new("main", work, Trigger::Cli)
 }
 
+fn endless() -> Request {
+    let continuous = Some(Continuous { flush_interval: Duration::from_secs(3600), time_limit: None });
+    Request { continuous, ..request(Work::Incremental) }
+}
+
 async fn until(holds: impl Fn() -> bool) {
     for _ in 0..12_000 {
         if holds() {
@@ -209,6 +214,30 @@ async fn paused_run_is_finished_before_the_next_and_is_the_answer_while_it_pause
     let next = folder.run(Trouble::None).await;
     assert_eq!((next.status, next.objects[0].counts.inserted), (Status::Succeeded, 0));
     assert_eq!(folder.ended_statuses().await, [Status::Succeeded; 2]);
+}
+
+#[tokio::test]
+async fn paused_continuous_run_is_resumed_by_its_like_and_gives_way_to_anything_else() {
+    let folder = Folder::new();
+    let paused = folder.driver(Trouble::OutOfQuota).0.run(&endless()).await.unwrap();
+    let again = folder.driver(Trouble::OutOfQuota).0.run(&endless()).await.unwrap();
+    assert_eq!((again.status, again.run_id), (Status::Paused, paused.run_id));
+    assert_eq!(folder.run(Trouble::None).await.objects[0].counts.inserted, 2);
+    assert_eq!(folder.ended_statuses().await, [Status::Succeeded, Status::Failed]);
+}
+
+#[tokio::test]
+async fn repeated_request_that_a_continuous_run_took_on_starts_no_run_later() {
+    let folder = Folder::new();
+    let (driver, _) = folder.driver(Trouble::None);
+    let streaming = driver.start(&endless()).await.unwrap().run_id;
+    while driver.engine().status("main").await.unwrap().objects[0].last_full_at.is_none() {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    let full = Request { idempotency_key: Some("once".into()), ..request(Work::Full) };
+    assert_eq!(driver.start(&full).await.unwrap().run_id, streaming);
+    driver.cancel_and_wait(&streaming).await.unwrap();
+    assert_eq!(driver.start(&full).await.unwrap().run_id, streaming);
 }
 
 #[tokio::test]

@@ -113,6 +113,10 @@ pub(super) fn server_url(url: &str, kind: Kind) -> Result<String> {
         let password: Vec<u8> = percent_encoding::percent_decode_str(&url[range.clone()]).collect();
         url.replace_range(range, &percent_encoding::percent_encode(&password, RESERVED).to_string());
     }
+    // PostgreSQL's driver takes all before the first `@` for the log-in, also where that is in an option.
+    if let Some(options) = url.find('?').filter(|_| user_info(&url).is_none()) {
+        url = format!("{}{}", &url[..options], url[options..].replace('@', "%40"));
+    }
     Ok(url)
 }
 

@@ -70,7 +70,7 @@ impl Connection {
         }
         let mut keys: ConnectionKeys = entry.decode()?;
         for pem in [&mut keys.ca_bundle, &mut keys.private_key].into_iter().flatten() {
-            pem.0.read_path_as_file();
+            pem.0.read_path_as_file().map_err(|fault| entry.blame(fault))?;
         }
         let optional = [
             &mut keys.password,

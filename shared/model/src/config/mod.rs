@@ -8,6 +8,7 @@ mod keys;
 mod problem;
 mod scalars;
 mod spelling;
+mod stored;
 mod task;
 mod tasks;
 mod template;
@@ -37,25 +38,13 @@ pub struct Config {
 impl Config {
     /// Relative paths start at `base_dir`. No reference is read.
     pub fn parse(text: &str, base_dir: &Path) -> Result<Self> {
-        if text.len() > CONFIG_BYTES_MAX {
-            return Err(Fault::invalid(
-                "the config is larger than 256 KiB",
-                "use patterns and `defaults`, or split it",
-            ));
-        }
-        let text = text.trim_start_matches('\u{feff}');
-        Ok(Self::read(text, base_dir).map_err(|problem| tree::no_break_space(text).unwrap_or(problem))?)
+        Ok(Self::read(&parse_tree(text)?, base_dir).map_err(|problem| explained(problem, text))?)
     }
 
-    fn read(text: &str, base_dir: &Path) -> Result<Self, Problem> {
-        let mut root = Node::parse(text)?;
-        if let Value::Map(entries) = &mut root.value {
-            // Such keys only hold anchors.
-            entries.retain(|entry| !entry.key.starts_with("x-"));
-        }
-        keys::FileKeys::deserialize(&root)?;
-        let connections = section(&root, "connections", |entry| Connection::read(entry, base_dir))?;
-        let tasks = section(&root, "tasks", |entry| tasks::read_task(entry, &connections))?;
+    fn read(root: &Node, base_dir: &Path) -> Result<Self, Problem> {
+        keys::FileKeys::deserialize(root)?;
+        let connections = section(root, "connections", |entry| Connection::read(entry, base_dir))?;
+        let tasks = section(root, "tasks", |entry| tasks::read_task(entry, &connections))?;
         Ok(Self { connections, tasks })
     }
 
@@ -74,6 +63,31 @@ impl Config {
     pub fn connection(&self, name: &str) -> Result<&Connection> {
         find("connection", name, &self.connections)
     }
+}
+
+fn parse_tree(text: &str) -> Result<Node> {
+    check_size(text)?;
+    let mut root =
+        Node::parse(text.trim_start_matches('\u{feff}')).map_err(|problem| explained(problem, text))?;
+    if let Value::Map(entries) = &mut root.value {
+        // Such keys only hold anchors.
+        entries.retain(|entry| !entry.key.starts_with("x-"));
+    }
+    Ok(root)
+}
+
+fn check_size(text: &str) -> Result<()> {
+    if text.len() > CONFIG_BYTES_MAX {
+        return Err(Fault::invalid(
+            "the config is larger than 256 KiB",
+            "use patterns and `defaults`, or split it",
+        ));
+    }
+    Ok(())
+}
+
+fn explained(problem: Problem, text: &str) -> Problem {
+    tree::no_break_space(text.trim_start_matches('\u{feff}')).unwrap_or(problem)
 }
 
 fn section<T>(

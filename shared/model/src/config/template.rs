@@ -6,6 +6,9 @@ use std::path::Path;
 use crate::endpoint::Reference;
 use crate::{Fault, Result};
 
+/// Shorter than any RSA key.
+const PATH_BYTES_MAX: usize = 512;
+
 #[derive(Clone, PartialEq)]
 pub(super) enum Part {
     Literal(String),
@@ -76,10 +79,17 @@ impl Template {
     }
 
     /// For keys that take PEM text, where plain text that is not PEM names a file.
-    pub fn read_path_as_file(&mut self) {
-        if let Some(path) = self.literal().filter(|text| !text.contains("-----BEGIN")) {
-            self.0 = vec![Part::Reference(Reference::File(path.into()))];
+    pub fn read_path_as_file(&mut self) -> Result<()> {
+        let Some(path) = self.literal().filter(|text| !text.contains("-----BEGIN")) else { return Ok(()) };
+        // A path is shown in messages, which a key without its first line must not be.
+        if path.len() > PATH_BYTES_MAX || path.contains('\n') {
+            return Err(Fault::invalid(
+                "a key or a certificate is neither PEM text nor a path",
+                "write it whole, from its `-----BEGIN` line on, or name its file",
+            ));
         }
+        self.0 = vec![Part::Reference(Reference::File(path.into()))];
+        Ok(())
     }
 
     pub fn root_files_at(&mut self, base_dir: &Path) {

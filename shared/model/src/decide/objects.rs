@@ -10,8 +10,12 @@ use super::names::table_name;
 use crate::claim::{OWN_PREFIX, TargetTraits};
 use crate::config::{ObjectOptions, Task};
 use crate::query::Listed;
+use crate::request::{Request, Trigger};
 use crate::schema::TableName;
 use crate::{Fault, Result};
+
+const NEAR_MATCHES_MAX: usize = 3;
+const LIKENESS_MIN: f64 = 0.8;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Chosen {
@@ -52,8 +56,28 @@ pub fn may_have(task: &Task, object: &str) -> bool {
 
 /// The options of an object that a run has chosen.
 pub fn options_of<'a>(task: &'a Task, object: &str) -> Option<&'a ObjectOptions> {
+    entry_of(task, object).map(|(_, options)| options)
+}
+
+fn entry_of<'a>(task: &'a Task, object: &str) -> Option<&'a (String, ObjectOptions)> {
     let fitting = task.objects.iter().filter(|(entry, _)| can_mean(entry, object));
-    fitting.min_by_key(|(entry, _)| (entry != object, precedence(entry))).map(|(_, options)| options)
+    fitting.min_by_key(|(entry, _)| (entry != object, precedence(entry)))
+}
+
+/// No `wanted` means all.
+pub fn is_among(wanted: &[String], object: &str) -> bool {
+    wanted.is_empty() || wanted.iter().any(|wanted| can_mean(wanted, object))
+}
+
+/// A schedule names config entries, and a pattern's settings do not reach an object with an entry of its own.
+fn is_scheduled_for(request: &Request, entry: &String) -> bool {
+    request.trigger != Trigger::Schedule || request.objects.is_empty() || request.objects.contains(entry)
+}
+
+/// Whether the request covers an object that a run has chosen.
+pub fn covers(request: &Request, task: &Task, object: &str) -> bool {
+    is_among(&request.objects, object)
+        && entry_of(task, object).is_none_or(|(entry, _)| is_scheduled_for(request, entry))
 }
 
 /// The pattern that spells out the most comes first, so `ref_*` beats `*` wherever it stands.
@@ -69,19 +93,35 @@ pub fn not_in_task(task: &Task, object: &str) -> Fault {
     )
 }
 
+/// A remedy that names the objects spelt like one that the source lacks, if it has any.
+pub fn near_matches(object: &str, listed: &[Listed]) -> Option<String> {
+    let likeness = |name: &str| strsim::jaro(&object.to_lowercase(), &name.to_lowercase());
+    let mut near: Vec<(f64, &str)> = listed
+        .iter()
+        .map(|entry| (likeness(&entry.name).max(likeness(&entry.bare_name)), entry.name.as_str()))
+        .filter(|(likeness, _)| *likeness >= LIKENESS_MIN)
+        .collect();
+    near.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let names: Vec<String> =
+        near.iter().take(NEAR_MATCHES_MAX).map(|(_, name)| format!("`{name}`")).collect();
+    (!names.is_empty()).then(|| format!("did you mean {}?", names.join(" or ")))
+}
+
 /// The items that `wanted` names. An exact name beats every looser reading.
 pub fn named<'a, T>(wanted: &str, items: &'a [T], name: impl Fn(&T) -> &str) -> Vec<&'a T> {
     let exact: Vec<&T> = items.iter().filter(|item| name(item) == wanted).collect();
     if exact.is_empty() { items.iter().filter(|item| can_mean(wanted, name(item))).collect() } else { exact }
 }
 
-/// `catalog` may be empty when the task has no patterns. No `wanted` means all.
-pub fn select(task: &Task, catalog: &[Listed], wanted: &[String], traits: TargetTraits) -> Result<Selection> {
+/// `catalog` may be empty when the task has no patterns.
+pub fn select(task: &Task, catalog: &[Listed], request: &Request, traits: TargetTraits) -> Result<Selection> {
     let mut selection = expand(task, catalog, traits);
     refuse_shared_tables(&selection.objects, traits)?;
-    if !wanted.is_empty() {
+    if request.trigger == Trigger::Schedule {
+        selection.objects.retain(|object| is_scheduled_for(request, &task.objects[object.entry].0));
+    } else if !request.objects.is_empty() {
         let mut kept = Vec::new();
-        for name in wanted {
+        for name in &request.objects {
             let found = named(name, &selection.objects, |object| &object.name);
             if found.is_empty() {
                 return Err(not_in_task(task, name));
@@ -182,8 +222,13 @@ fn refuse_shared_tables(objects: &[Chosen], traits: TargetTraits) -> Result<()> 
 mod tests {
     use super::*;
     use crate::decide::names::TRAITS;
+    use crate::request::Work;
 
     fn choose(entries: &[&str], wanted: &[&str]) -> Result<Vec<(String, usize)>> {
+        choose_for(Trigger::Cli, entries, wanted)
+    }
+
+    fn choose_for(trigger: Trigger, entries: &[&str], wanted: &[&str]) -> Result<Vec<(String, usize)>> {
         let listed = |schema: &str, bare: &str| Listed {
             name: format!("{schema}.{bare}"),
             bare_name: bare.to_owned(),
@@ -193,8 +238,9 @@ mod tests {
         let catalog = [("public", "orders"), ("public", "ref_a"), ("public", "view"), ("old", "orders")]
             .map(|(s, b)| listed(s, b));
         let objects = entries.iter().map(|entry| (entry.to_string(), Default::default())).collect();
-        let wanted: Vec<String> = wanted.iter().map(ToString::to_string).collect();
-        let selection = select(&Task { objects, ..Task::new("a", "b") }, &catalog, &wanted, TRAITS)?;
+        let mut request = Request::new("main", Work::Full, trigger);
+        request.objects.extend(wanted.iter().map(ToString::to_string));
+        let selection = select(&Task { objects, ..Task::new("a", "b") }, &catalog, &request, TRAITS)?;
         Ok(selection.objects.into_iter().map(|object| (object.name, object.entry)).collect())
     }
 
@@ -204,6 +250,13 @@ mod tests {
         assert_eq!(chosen, [("public.ref_a".to_owned(), 1), ("ORDERS".to_owned(), 2)]);
         assert_eq!(choose(&["public.*"], &["orders"]).unwrap(), [("public.orders".to_owned(), 0)]);
         assert!(choose(&["public.*"], &["view"]).is_err());
+    }
+
+    #[test]
+    fn a_patterns_schedule_passes_over_objects_with_an_entry_of_their_own() {
+        let (entries, wanted) = (["public.*", "public.orders"], ["public.*"]);
+        assert_eq!(choose_for(Trigger::Schedule, &entries, &wanted).unwrap(), [("public.ref_a".into(), 0)]);
+        assert_eq!(choose(&entries, &wanted).unwrap().len(), 2);
     }
 
     #[test]

@@ -1,9 +1,10 @@
 use std::collections::HashMap;
+use std::path::Path;
 
 use strandline_model::config::{Config, without_password};
 use strandline_model::endpoint::*;
 
-use crate::{EVERY_KEY, parse, refusal};
+use crate::{EVERY_KEY, parse, refusal, with_object};
 
 fn only(connection: &str) -> String {
     format!("connections:\n  db: {connection}")
@@ -87,7 +88,7 @@ fn password_in_a_url_survives_special_characters() {
     assert_eq!(server(escaped, "").url.expose(), escaped);
     assert_eq!(server("mysql://u:${P}@h/db", "%41").url.expose(), "mysql://u:%2541@h/db");
     assert_eq!(server("postgres://h/db?password=${P}", "a&b").url.expose(), "postgres://h/db?password=a%26b");
-    assert_eq!(server("postgres://${H}/db?user=a@b", "h:1").url.expose(), "postgres://h:1/db?user=a@b");
+    assert_eq!(server("postgres://${H}/db?user=a@b", "h:1").url.expose(), "postgres://h:1/db?user=a%40b");
     assert_eq!(without_password("postgres://u:p@/:#?% é@h/db?password=x"), "postgres://u@h/db");
 }
 
@@ -115,6 +116,26 @@ fn debug_form_hides_secrets() {
     let config =
         parse(&only("{url: 'postgres://u:hunter2@h/db?password=hunter2', password: hunter2}")).unwrap();
     assert!(!format!("{config:?} {:?}", resolve(&config, "db", "")).contains("hunter2"));
+}
+
+#[test]
+fn key_without_its_first_line_is_refused_and_not_shown() {
+    let login = "url: 'https://a.example', client_id: a, username: b";
+    let message = refusal(&only(&format!("{{{login}, private_key: {}}}", "MIIE".repeat(400))));
+    assert!(message.contains("-----BEGIN") && !message.contains("MIIE"), "{message}");
+}
+
+#[test]
+fn stored_form_means_the_same_and_drops_comments_and_unused_anchors() {
+    let text = format!("x-old: &old postgres://u:hunter2@h/db\n# password: hunter2\n{EVERY_KEY}");
+    let stored = Config::to_stored(&text).unwrap();
+    assert!(!stored.contains("hunter2"), "{stored}");
+    assert_eq!(stored, Config::to_stored(EVERY_KEY).unwrap());
+    for text in [&text, &with_object("cursor: 'null', where: \"'a,b' = c\", columns: 'a,b'")] {
+        let written = Config::parse(text, Path::new("")).unwrap();
+        let read = Config::from_stored(&Config::to_stored(text).unwrap()).unwrap();
+        assert_eq!((read.connections, read.tasks), (written.connections, written.tasks));
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ pub async fn table_is_listed_and_described(fixture: &impl SourceFixture) -> Resu
     let listed = things.source.list().await?;
     let entry =
         listed.iter().find(|entry| entry.name == things.described.name).context("it is not listed")?;
-    assert_eq!((&entry.bare_name, &entry.not_matched), (&things.described.bare_name, &None));
+    assert!(entry.name.ends_with(&entry.bare_name) && entry.not_matched.is_none(), "{entry:?}");
     assert!(listed.iter().all(|entry| !entry.bare_name.starts_with(OWN_PREFIX)), "{listed:?}");
     let again = things.source.describe(&entry.name, DESCRIBE).await?;
     assert_eq!((&again.columns, &again.location), (&things.described.columns, &things.described.location));
@@ -23,7 +23,7 @@ pub async fn table_is_listed_and_described(fixture: &impl SourceFixture) -> Resu
 
 pub async fn missing_object_names_a_near_match(fixture: &impl SourceFixture) -> Result<()> {
     let things = Things::new(fixture, &numbered(1..2)).await?;
-    let name = &things.described.bare_name;
+    let name = things.described.name.rsplit('.').next().unwrap_or_default();
     let misspelt = format!("{}x{}", &name[..2], &name[2..]);
     let fault = things.source.describe(&misspelt, DESCRIBE).await.err().context("it was found")?;
     assert!(fault.kind == FaultKind::Permanent && fault.to_string().contains(name), "{fault:?}");

@@ -79,3 +79,18 @@ fn run_fails_past_max_bad_rows() {
         assert_eq!(outcome.stderr.contains("max_bad_rows"), code == 1);
     }
 }
+
+#[test]
+fn quarantined_delete_is_tried_again_between_sweeps() {
+    let pair = Pair::postgres(&format!("{QUARANTINE}, deletes: hard"));
+    pair.sync();
+    pair.target.execute("CREATE TABLE child (t int REFERENCES t); INSERT INTO child VALUES (1)");
+    pair.source.execute("DELETE FROM t WHERE id = 1");
+    assert_has(&pair.sync(), json!({"deleted": 0, "rejected": 1}));
+    pair.set_object(&format!("{QUARANTINE}, deletes: hard, sweep_every: 1d"));
+    pair.sync();
+    assert_eq!(pair.target.count("_strandline_rejects"), 1);
+    pair.target.execute("DELETE FROM child");
+    assert_has(&pair.sync(), json!({"deleted": 1, "rejected": 0}));
+    pair.assert_equal();
+}

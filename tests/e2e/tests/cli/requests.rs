@@ -115,6 +115,30 @@ fn streaming_mode_ignores_a_full_request_while_a_refresh_is_under_way() {
 }
 
 #[test]
+fn refresh_that_was_accepted_runs_although_the_time_limit_has_passed() {
+    let pair = Pair::postgres(UPSERT);
+    pair.sync();
+    pair.source.execute("UPDATE t SET v = 'unstamped' WHERE id = 1");
+    pair.set_task(&format!("continuous: {{time_limit: 0}}\nobjects: {{t: {{{UPSERT}}}}}"));
+    let (session, running) = held_run(&pair);
+    assert_mentions(&pair.exits(4, &["run", "--full"])["reason"], &["next flush"]);
+    session.execute("COMMIT");
+    running.wait().success();
+    pair.assert_equal();
+}
+
+#[test]
+fn streaming_mode_refuses_to_refresh_an_object_that_the_run_lacks() {
+    let pair = Pair::sqlite("");
+    pair.set_task(&format!("objects: {{'*': {{{UPSERT}}}}}"));
+    let _running = pair.stream("1h");
+    pair.source.execute("CREATE TABLE u (id INTEGER PRIMARY KEY)");
+    let refused = pair.exits(4, &["run", "--full", "--object", "u"]);
+    assert_has(&refused, json!({"status": "refused"}));
+    assert_mentions(&refused["reason"], &["does not cover `u`"]);
+}
+
+#[test]
 fn streaming_mode_makes_an_overdue_refresh_by_itself() {
     let pair = Pair::sqlite(&format!("{UPSERT}, full_refresh_every: 300ms"));
     let _running = pair.stream("100ms");

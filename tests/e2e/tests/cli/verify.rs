@@ -159,3 +159,20 @@ fn damage_in_an_overlap_that_no_run_will_read_again_is_not_pending() {
     pair.source.execute("INSERT INTO t VALUES (0, 'late', '2024-03-01')");
     assert_has(&pair.object(&["verify"]), json!({"pending": 1, "missing": 0}));
 }
+
+#[test]
+fn repair_of_an_emptied_table_that_fails_halfway_leaves_no_gap() {
+    let pair = Pair::sqlite("");
+    pair.set_task(&format!("commit_interval: 10\nconcurrency: 1\nobjects: {{t: {{{UPSERT}}}}}"));
+    pair.add_old_rows(40);
+    pair.sync();
+    pair.target.execute(
+        "DELETE FROM t;
+         CREATE TRIGGER refuse BEFORE INSERT ON t WHEN new.id = 1039 BEGIN SELECT raise(ABORT, 'no'); END",
+    );
+    pair.exits(1, &["verify", "--repair"]);
+    assert!((1..43).contains(&pair.target.count("t")), "{}", pair.ids());
+    pair.target.execute("DROP TRIGGER refuse");
+    pair.sync();
+    pair.assert_equal();
+}

@@ -42,8 +42,11 @@ fn long_text_keys_share_the_index_and_one_past_it_is_named() {
 
 #[test]
 fn t3_what_the_users_column_would_change_in_silence_is_quarantined() {
-    let sql = "CREATE TABLE t (id int PRIMARY KEY, at timestamp, code text, size text, old text, b bytea, n int);
-        INSERT INTO t (id, n) SELECT id, 0 FROM generate_series(1, 7) AS id;
+    let sql = "CREATE TABLE t (id int PRIMARY KEY, at timestamp, code text, size text, old text, b bytea, n int,
+            tags text, ratio float8);
+        INSERT INTO t (id, n) SELECT id, 0 FROM generate_series(1, 10) AS id;
+        UPDATE t SET tags = 'a,b', ratio = 1.1 WHERE id = 1; UPDATE t SET ratio = 1.125 WHERE id = 8;
+        UPDATE t SET tags = 'b,a' WHERE id = 9; UPDATE t SET tags = 'A' WHERE id = 10;
         UPDATE t SET at = '2024-01-05 10:00:00', code = 'a', size = 'it''s', old = 'Köln', b = 'ab' WHERE id = 1;
         UPDATE t SET at = '2024-01-05 10:00:00.5' WHERE id = 2; UPDATE t SET code = 'a ' WHERE id = 3;
         UPDATE t SET size = 'SMALL' WHERE id = 4; UPDATE t SET old = '📦' WHERE id = 5;
@@ -52,12 +55,12 @@ fn t3_what_the_users_column_would_change_in_silence_is_quarantined() {
         let copy = Copy::new(Postgres, Mariadb, sql, "");
         copy.target.execute(
             "CREATE TABLE t (id int PRIMARY KEY, at datetime, code char(3), size enum('small', 'it''s'),
-                 old varchar(9) CHARSET latin1, b binary(2), n int NOT NULL)",
+                 old varchar(9) CHARSET latin1, b binary(2), n int NOT NULL, tags set('a', 'b'), ratio double(5,2))",
         );
         let keys = format!("objects: {{t: {{load: {load}, on_bad_row: quarantine}}}}");
         copy.project.configure_task(copy.source.url(), &format!("{}{options}", copy.target.url()), &keys);
-        assert_eq!(copy.run()["rejected"], 6, "{load}{options}");
-        assert_eq!(copy.rows("*"), ["1|2024-01-05 10:00:00|a|it's|Köln|ab|0"]);
+        assert_eq!(copy.run()["rejected"], 9, "{load}{options}");
+        assert_eq!(copy.rows("*"), ["1|2024-01-05 10:00:00|a|it's|Köln|ab|0|a,b|1.10"]);
     }
 }
 

@@ -127,3 +127,16 @@ fn t3_a_table_with_an_enum_a_check_and_columns_of_its_own_is_loaded() {
         pair.assert_nothing_left_behind();
     }
 }
+
+#[test]
+fn a_key_that_ignores_case_never_takes_one_row_for_another() {
+    let pair = Pair::postgres(
+        "CREATE TABLE t (id text PRIMARY KEY, v int); INSERT INTO t VALUES ('a', 1)",
+        "load: upsert",
+    );
+    pair.target.execute("CREATE EXTENSION citext; CREATE TABLE t (id citext PRIMARY KEY, v int)");
+    pair.run();
+    pair.source.execute("INSERT INTO t VALUES ('A', 2)");
+    pair.run_fails().says("id=A");
+    assert_eq!(pair.target.lines("SELECT * FROM t"), ["a|1"]);
+}

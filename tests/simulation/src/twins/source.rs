@@ -127,7 +127,6 @@ impl Source for MemorySource {
         self.reader.0.with(object, |sheet| {
             Ok(Described {
                 name: object.to_owned(),
-                bare_name: object.to_owned(),
                 location: format!("source/{object}"),
                 columns: sheet.columns.iter().filter(|column| column.name != DELETED_AT).cloned().collect(),
                 unique_keys: Some(sheet.key.clone()).filter(|key| !key.is_empty()).into_iter().collect(),

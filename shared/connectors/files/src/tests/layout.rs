@@ -58,6 +58,9 @@ async fn full_load_under_a_new_name_removes_the_old_output() -> Result<()> {
         let all = folder.target.store.list("").await?;
         assert_eq!(all.iter().filter(|key| key.starts_with("items")).count(), expected, "{all:?}");
     }
+    folder.target.store.swap("items.csv", None, "theirs".to_owned()).await?;
+    folder.run(&items(), &ROW).await?;
+    assert_eq!(folder.text("items.csv").await?.as_deref(), Some("theirs"));
     Ok(())
 }
 

@@ -88,3 +88,14 @@ async fn reset_removes_the_runs_files_and_no_others() -> Result<()> {
     assert_eq!(folder.ids().await?, ["1", "77"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn log_that_gave_way_to_a_full_load_starts_afresh() -> Result<()> {
+    let (folder, plan) = (Folder::directory(false)?, items().append());
+    folder.run(&plan, &["1|a|x"]).await?;
+    folder.run(&items(), &["2|b|x"]).await?;
+    assert!(folder.run(&plan, &["1|a|x"]).await.is_err(), "the old files would double the rows");
+    std::fs::remove_dir_all(folder.target.store.locate("items"))?;
+    assert_eq!(folder.run(&plan, &["1|a|x"]).await?.inserted, 1);
+    Ok(())
+}

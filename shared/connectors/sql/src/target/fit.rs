@@ -83,6 +83,7 @@ impl<'a> Fit<'a> {
         let spelling = match (value, kind) {
             (Value::Null, _) | (Value::Float32(_), Kind::Float64) | (Value::Bytes(_), _) => return true,
             (Value::Float64(n), Kind::Float32) => return n.is_nan() || f64::from(n as f32) == n,
+            (Value::Text(text), _) if self.converts && is_number(kind) && is_code(text) => return false,
             (Value::Text(text), _) => text,
             _ if self.converts || matches!(kind, Kind::Text { .. }) => {
                 self.spelling.clear();
@@ -102,6 +103,11 @@ impl<'a> Fit<'a> {
             Err(_) => false,
         }
     }
+}
+
+/// Such as a postcode or a phone number, which as a number would lose its first character.
+fn is_code(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..])
 }
 
 fn plain(number: &str) -> Option<String> {
@@ -151,6 +157,7 @@ mod tests {
             (Kind::Int64, &hundreds, vec!["1200", "0"], vec!["1250", "7"]),
             (Kind::TEXT, &three, vec!["äöü", ""], vec!["abc ", "abcd"]),
             (Kind::Int64, &three, vec!["123"], vec!["1234"]),
+            (Kind::TEXT, &Kind::Int32, vec!["7", "0", "-70"], vec!["007", "+49"]),
             (Kind::DECIMAL, &Kind::Int32, vec!["3.0"], vec!["3.5"]),
             (Kind::Float64, &Kind::Float32, vec!["0.5", "NaN", "Infinity"], vec!["0.1", "1e300"]),
             (Kind::Int64, &Kind::Float64, vec!["9007199254740992"], vec!["9007199254740993"]),

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use strandline_model::batch::Reject;
 use strandline_model::claim::{Claim, Method};
+use strandline_model::data::digest::long_hash;
 use strandline_model::data::keys::{KeyText, key_text};
 use strandline_model::data::{BatchBuilder, RecordBatch, Value, text, views};
 use strandline_model::schema::{Column, Kind};
 use strandline_model::{Fault, Result};
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::books::{Book, Books, ID, NAME};
 use super::transaction::Transaction;
@@ -79,10 +79,6 @@ fn key_json(key: &KeyText) -> String {
     serde_json::json!(key).to_string()
 }
 
-fn id_of(text: &str) -> String {
-    format!("{:032x}", xxh3_128(text.as_bytes()))
-}
-
 /// What one transaction adds to a table's quarantine and clears from it.
 pub struct Quarantine<'a> {
     books: &'a Books<'a>,
@@ -115,7 +111,7 @@ impl<'a> Quarantine<'a> {
             } else {
                 key_json(&key_text(rows, &key, row)?)
             };
-            let id = id_of(&identity);
+            let id = long_hash(&identity);
             self.cleared.extend(self.held.take(&id));
         }
         Ok(())
@@ -127,7 +123,8 @@ impl<'a> Quarantine<'a> {
         if self.claim.quarantine_max.is_none() {
             return Err(fault);
         }
-        let id = if reject.key.is_empty() { id_of(&reject.row) } else { id_of(&key_json(&reject.key)) };
+        let id =
+            if reject.key.is_empty() { long_hash(&reject.row) } else { long_hash(&key_json(&reject.key)) };
         self.cleared.extend(self.held.take(&id));
         self.added.insert(id, reject);
         self.check_room()

@@ -4,13 +4,13 @@ use chrono::TimeDelta;
 
 use super::spec::Spec;
 use super::{later, spell};
-use crate::claim::TableState;
+use crate::claim::{DELETED_AT, TableState};
 use crate::config::{Load, ObjectOptions};
 use crate::query::{Described, Probe, Purpose};
 use crate::record::{Memory, Owner, Progress, Settings};
 use crate::report::LoadKind;
 use crate::request::{Reach, Work};
-use crate::schema::{System, TableName};
+use crate::schema::{Column, System, TableName};
 use crate::{Fault, Instant, Result};
 
 #[cfg(test)]
@@ -67,6 +67,9 @@ pub fn decide(facts: &Facts<'_>) -> Result<Verdict> {
     let stored = state.record.as_ref().and_then(|record| record.memory.as_ref());
     let is_load = matches!(facts.work, Work::Incremental | Work::Full);
     let recreates = !state.exists || (facts.reset && is_load);
+    if let Some(memory) = stored.filter(|_| state.exists) {
+        guard_owner(facts, memory)?;
+    }
     let mut known = match stored.filter(|_| !recreates) {
         Some(memory) => inherit(facts, memory)?,
         None => Memory {
@@ -78,10 +81,10 @@ pub fn decide(facts: &Facts<'_>) -> Result<Verdict> {
     known.owner = facts.owner.clone();
     let was_emptied = known.had_rows && !state.has_rows;
     known.had_rows = state.has_rows && !recreates;
+    let last_progress = known.progress.clone().filter(|_| matches!(facts.work, Work::Verify { .. }));
     // Stored with the claim, so that a refill that fails halfway does not pass for a whole table.
     if was_emptied
         && !spec.is_log
-        && !matches!(facts.work, Work::Verify { .. })
         && let Some(progress) = &mut known.progress
     {
         (progress.watermark, progress.overlap) = (None, None);
@@ -97,7 +100,7 @@ pub fn decide(facts: &Facts<'_>) -> Result<Verdict> {
         replaces: false,
         recreates,
         was_emptied,
-        progress: known.progress.clone().unwrap_or_default(),
+        progress: last_progress.or_else(|| known.progress.clone()).unwrap_or_default(),
         known,
         earliest,
     };
@@ -118,8 +121,7 @@ fn go(decision: Decision) -> Verdict {
     Verdict::Go(Box::new(decision))
 }
 
-/// Refuses a table that is another's, or that was filled in a way that this load cannot go on from.
-fn inherit(facts: &Facts<'_>, memory: &Memory) -> Result<Memory> {
+fn guard_owner(facts: &Facts<'_>, memory: &Memory) -> Result<()> {
     let may_use = facts.work == Work::Verify { repair: false } || (facts.work == Work::Full && facts.force);
     if memory.owner != *facts.owner && !may_use {
         return Err(Fault::permanent(
@@ -127,6 +129,11 @@ fn inherit(facts: &Facts<'_>, memory: &Memory) -> Result<Memory> {
             "set another `target_table`, or stop the other task and hand the table over with `strandline run --full --force`",
         ));
     }
+    Ok(())
+}
+
+/// Refuses a table that was filled in a way that this load cannot go on from.
+fn inherit(facts: &Facts<'_>, memory: &Memory) -> Result<Memory> {
     let (old, new) = (&memory.settings, &facts.spec.settings);
     let is_compatible = old.load == new.load
         || matches!(
@@ -209,7 +216,7 @@ fn load(facts: &Facts<'_>, mut draft: Decision, was_loaded: bool) -> Result<Deci
     draft.replaces = match spec.load {
         _ if spec.is_log => false,
         Load::Full => true,
-        Load::Upsert => draft.recreates || !(is_first || draft.known.foreign_rows || spec.marks_deletes()),
+        Load::Upsert => draft.recreates || !(is_first || draft.known.foreign_rows || keeps_marks(facts)),
         Load::Append | Load::Changes => draft.recreates,
     };
     if change.is_some() {
@@ -217,6 +224,13 @@ fn load(facts: &Facts<'_>, mut draft: Decision, was_loaded: bool) -> Result<Deci
     }
     let purpose = if is_first { Purpose::FirstLoad } else { Purpose::Refresh };
     Ok(Decision { reason: reason.to_owned(), purpose, ..draft })
+}
+
+/// Marked rows outlive `deletes: soft`, until `deletes: hard` asks for them to go.
+fn keeps_marks(facts: &Facts<'_>) -> bool {
+    let has_marks = |columns: &[Column]| columns.iter().any(|column| column.name == DELETED_AT);
+    let was_soft = has_marks(&facts.state.columns) && !has_marks(&facts.object.columns);
+    facts.spec.marks_deletes() || (was_soft && !facts.spec.replicates_deletes())
 }
 
 /// Rows that we did not write can be merged with by key. Anything else needs the user's word.

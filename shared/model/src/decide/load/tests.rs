@@ -6,6 +6,7 @@ use crate::cursor::CursorKind;
 use crate::decide::at;
 use crate::decide::spec::{orders, settle};
 use crate::record::TableRecord;
+use crate::schema::Kind;
 
 /// An upsert object that was loaded on the first of January, ten days ago.
 struct Case {
@@ -140,7 +141,15 @@ fn rows_of_others_and_archives_are_never_replaced_unasked() {
                 },
                 "Full, merged",
             ),
+            (
+                |case| {
+                    case.state.columns.push(Column::new(DELETED_AT, Kind::TIMESTAMP_TZ));
+                    forced(case)
+                },
+                "Full, merged",
+            ),
             (|case| case.memory().owner.task = "other".into(), "another owner"),
+            (|case| (case.memory().owner.task, case.reset) = ("other".into(), true), "another owner"),
             (
                 |case| {
                     case.memory().owner.task = "other".into();
