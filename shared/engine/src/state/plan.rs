@@ -50,6 +50,7 @@ pub(crate) struct Reconcile {
     pub filter: Option<Predicate>,
     pub deletes: bool,
     /// A quarantined key that the source lacks is deleted, as what was refused may have been its delete.
+    #[serde(default)]
     pub retries_deletes: bool,
     pub max_deletes_percent: Option<f64>,
     /// Columns to bring up to date in rows that are there.
