@@ -8,7 +8,7 @@ use strandline_model::data::{ColumnView, RecordBatch, Value};
 use strandline_model::schema::{Column, Kind};
 
 use crate::scan::selected;
-use crate::{Database, Scan, Select};
+use crate::{Database, Scan, Select, query};
 
 const WHOLE: ReadOptions = ReadOptions { rows_max: usize::MAX, bytes_max: usize::MAX, resumable: false };
 
@@ -60,8 +60,13 @@ pub async fn walk(
 }
 
 async fn count(database: &(impl Database + ?Sized), scan: &Scan, rows: &str) -> Result<u64> {
+    let sql = format!("SELECT count(*) FROM {rows}");
+    // `query` takes fewer round trips, but would also run a second statement that a `where` holds.
+    if !scan.has_written_filter {
+        return Ok(query(database, vec![sql]).await?[0].number());
+    }
     let column = [Column::new("count", Kind::Int64)];
-    let batches = fetch(database, scan, format!("SELECT count(*) FROM {rows}"), &column, &column).await?;
+    let batches = fetch(database, scan, sql, &column, &column).await?;
     let view = batches.first().map(|batch| ColumnView::new(batch.column(0))).transpose()?;
     Ok(if let Some(Value::Int(count)) = view.map(|view| view.get(0)) { count.unsigned_abs() } else { 0 })
 }

@@ -47,6 +47,16 @@ impl BatchBuilder {
         Ok(())
     }
 
+    /// Adds to a column that holds text, with no check of its own: `finish` fails on what is not UTF-8.
+    #[inline]
+    pub fn push_utf8(&mut self, column: usize, text: &[u8]) -> Result<(), String> {
+        let builder = &mut self.columns[column];
+        builder.values.extend_from_slice(within_limit(text)?);
+        builder.valid.append(true);
+        self.bytes += text.len() + builder.end_value()?;
+        Ok(())
+    }
+
     /// Adds a value from any spelling that [`text::parse`] takes.
     pub fn push_text(&mut self, column: usize, spelling: &str) -> Result<(), String> {
         let builder = &mut self.columns[column];
@@ -128,8 +138,14 @@ impl ColumnBuilder {
         if self.width > 0 {
             return Ok(self.width);
         }
+        Ok(self.values.len() - before + self.end_value()?)
+    }
+
+    /// For values that vary in length. Returns the bytes added.
+    #[inline]
+    fn end_value(&mut self) -> Result<usize, String> {
         self.offsets.push(i32::try_from(self.values.len()).map_err(|_| "the batch is past 2 GiB")?);
-        Ok(self.values.len() - before + size_of::<i32>())
+        Ok(size_of::<i32>())
     }
 
     fn truncate(&mut self, rows: usize) {

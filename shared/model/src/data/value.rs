@@ -71,7 +71,7 @@ impl<'a> ColumnView<'a> {
         Self::new(batch.column(batch.schema_ref().index_of(name)?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'a> {
         macro_rules! cell {
             ($array:ident, $wrap:expr) => {

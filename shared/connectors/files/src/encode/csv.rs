@@ -1,7 +1,7 @@
 //! CSV by RFC 4180. NULL is never quoted, and a value that looks like it always is.
 
 use strandline_model::Result;
-use strandline_model::data::{RecordBatch, Value, bytes_in, text, views};
+use strandline_model::data::{ColumnView, RecordBatch, Value, bytes_in, text, views};
 use strandline_model::endpoint::Files;
 use strandline_model::schema::{Column, Kind};
 
@@ -51,10 +51,14 @@ impl Csv {
     pub fn lines(&self, rows: &RecordBatch) -> Result<Vec<u8>> {
         let (views, mut scratch) = (views(rows)?, Vec::new());
         let mut out = Vec::with_capacity(bytes_in(rows) * 3 / 2);
+        let is_plain: Vec<bool> = views.iter().map(|view| self.is_plain_text(view)).collect();
         for row in 0..rows.num_rows() {
-            for (view, is_numeric) in views.iter().zip(&self.is_numeric) {
+            for ((view, is_numeric), is_plain) in views.iter().zip(&self.is_numeric).zip(&is_plain) {
                 match view.get(row) {
                     Value::Null => out.extend_from_slice(&self.null),
+                    Value::Text(text) if *is_plain && !text.is_empty() => {
+                        out.extend_from_slice(text.as_bytes())
+                    }
                     Value::Text(text) => self.cell(text, *is_numeric, &mut out),
                     value if self.plain_values_are_safe => text::write(value, &mut out),
                     value => {
@@ -68,6 +72,14 @@ impl Csv {
             end_line(&mut out);
         }
         Ok(out)
+    }
+
+    /// Whether only an empty value needs quotes. One search of a whole column is faster than one of each value.
+    fn is_plain_text(&self, view: &ColumnView<'_>) -> bool {
+        let ColumnView::Text(array) = view else { return false };
+        let offsets = array.value_offsets();
+        let bytes = &array.value_data()[offsets[0] as usize..offsets[offsets.len() - 1] as usize];
+        self.plain_values_are_safe && !has_special(bytes, self.delimiter) && !bytes.contains(&END_OF_COPY[0])
     }
 
     #[inline]

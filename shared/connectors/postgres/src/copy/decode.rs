@@ -49,10 +49,16 @@ impl Decoder {
         let row = message.strip_prefix(&(self.fields.len() as u16).to_be_bytes()).ok_or_else(damaged)?;
         let mut rest = row;
         for (at, field) in self.fields.iter().enumerate() {
-            let pushed = match field.value(next_cell(&mut rest)?, &mut self.scratch) {
-                None => Err(format!("the value is past the range of a {}", field.kind)),
-                Some(value) if field.converts && value != Value::Null => convert(&mut self.page, at, value),
-                Some(value) => self.page.rows.push(at, value),
+            let cell = next_cell(&mut rest)?;
+            let pushed = match field.ascii(cell, &mut self.scratch) {
+                Some(text) => self.page.rows.push_utf8(at, text),
+                None => match field.value(cell, &mut self.scratch) {
+                    None => Err(format!("the value is past the range of a {}", field.kind)),
+                    Some(value) if field.converts && value != Value::Null => {
+                        convert(&mut self.page, at, value)
+                    }
+                    Some(value) => self.page.rows.push(at, value),
+                },
             };
             if let Err(reason) = pushed {
                 return self.reject(row, at, reason);
@@ -97,6 +103,23 @@ fn next_cell<'a>(rest: &mut &'a [u8]) -> Result<Option<&'a [u8]>> {
 }
 
 impl Field {
+    /// Most text is ASCII, which is told much faster than UTF-8.
+    #[inline]
+    fn ascii<'a>(&self, cell: Option<&'a [u8]>, scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+        let bytes = cell.filter(|_| !self.converts)?;
+        match self.kind {
+            Kind::Decimal { .. } => {
+                scratch.clear();
+                numeric::decode(bytes, scratch).map(|()| scratch.as_slice())
+            }
+            Kind::Text { .. } | Kind::Json | Kind::Array(_) => {
+                let text = if self.is_jsonb { bytes.strip_prefix(&[JSONB_VERSION])? } else { bytes };
+                text.is_ascii().then_some(text)
+            }
+            _ => None,
+        }
+    }
+
     #[inline]
     fn value<'a>(&self, cell: Option<&'a [u8]>, scratch: &'a mut Vec<u8>) -> Option<Value<'a>> {
         let Some(bytes) = cell else { return Some(Value::Null) };
