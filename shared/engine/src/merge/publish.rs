@@ -53,7 +53,14 @@ impl Engine {
     pub(super) async fn publish(&self, run: &Run, objects: &[Planned<'_>]) -> Result<()> {
         let mut ready = Vec::new();
         for object in objects {
-            let staged = FullyStaged::collect(object, self.load_chunks(&object.work).await?)?;
+            let chunks = self.load_chunks(&object.work).await?;
+            // A worker that wakes late finds the chunks tidied away. Its next try sees why.
+            if chunks.len() < object.plan.chunks as usize
+                && self.load_planned(run, object.turn).await?.is_none()
+            {
+                return Err(Fault::transient("another worker has ended the object", "run again"));
+            }
+            let staged = FullyStaged::collect(object, chunks)?;
             if needs_publishing(&object.plan, &Tally::sum(&staged.chunks)) {
                 ready.push(staged);
             }
