@@ -93,16 +93,17 @@ impl Stack {
 
     /// Stores the config and makes the schedules match it. After a failure, repeating it does the rest.
     pub async fn apply(&self, text: &str) -> Result<Changes> {
-        let (changes, drift) = self.compare(text).await?;
-        self.configs.store(&Config::to_stored(text)?, Utc::now()).await?;
+        let (changes, drift, to_store) = self.compare(text).await?;
+        self.configs.store(&to_store, Utc::now()).await?;
         Schedules::new(&self.sdk, &self.name).mend(&drift).await?;
         Ok(changes)
     }
 
-    async fn compare(&self, text: &str) -> Result<(Changes, Drift)> {
+    /// Also returns the config in the form that is stored.
+    async fn compare(&self, text: &str) -> Result<(Changes, Drift, String)> {
         let new = Config::parse(text, Path::new(""))?;
         new.check_deployable()?;
-        let id = long_hash(&Config::to_stored(text)?);
+        let to_store = Config::to_stored(text)?;
         let applied = self.configs.applied().await?;
         let old = match &applied {
             None => Arc::default(),
@@ -114,11 +115,11 @@ impl Stack {
         };
         let drift = Schedules::new(&self.sdk, &self.name).drift(&new).await?;
         let changes = Changes {
-            config_changed: applied.is_none_or(|applied| applied.id != id),
+            config_changed: applied.is_none_or(|applied| applied.id != long_hash(&to_store)),
             connections: Delta::between(&old.connections, &new.connections),
             tasks: Delta::between(&old.tasks, &new.tasks),
             schedules: drift.delta.clone(),
         };
-        Ok((changes, drift))
+        Ok((changes, drift, to_store))
     }
 }

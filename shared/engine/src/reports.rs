@@ -7,7 +7,6 @@ use strandline_model::{Instant, Result};
 use crate::Engine;
 use crate::access::no_such_run;
 use crate::merge::summary::add_progress;
-use crate::message::Turn;
 use crate::ports::Scan;
 use crate::state::keys;
 use crate::state::object::{Object, unplanned};
@@ -54,9 +53,7 @@ impl Engine {
         };
         for object in self.store().values::<Object>(&keys::objects(&run.id), None).await? {
             let mut total = object.total();
-            if let Some(plan) = &object.plan {
-                let work =
-                    keys::work(&run.id, Turn { round: object.round, object: object.index }, &plan.attempt);
+            if let Some(work) = object.work(&run.id) {
                 add_progress(&mut total, &self.load_chunks(&work).await?);
             }
             report.api_calls += total.api_calls;

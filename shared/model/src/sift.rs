@@ -14,8 +14,7 @@ use crate::cursor::Cursor;
 use crate::data::digest::digests;
 use crate::data::keys::key_text;
 use crate::data::{BatchBuilder, ColumnView, Value, arrays_of};
-use crate::schema::Column;
-use crate::schema::arrow_schema;
+use crate::schema::{Column, arrow_schema};
 use crate::{Fault, Result};
 
 /// What has been delivered for one key, or for one set of identical rows without a key.

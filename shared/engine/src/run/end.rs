@@ -43,7 +43,7 @@ impl Engine {
         self.move_on(run, |run| {
             let owes_refresh = run.refresh.as_ref().is_some_and(|refresh| refresh.round > run.round);
             if limit.is_some_and(|limit| limit <= now) && !owes_refresh {
-                (run.phase, run.paused) = (Phase::Ended { at: now, ending: outcome.clone() }, None);
+                run.end(now, outcome.clone());
             } else {
                 (run.phase, run.flushing_since) = (Phase::Waiting { until }, Some(since));
             }
@@ -52,10 +52,7 @@ impl Engine {
     }
 
     pub(super) async fn end(&self, run: &Run, ending: Ending) -> Result<Run> {
-        self.move_on(run, |run| {
-            (run.phase, run.paused) = (Phase::Ended { at: self.now(), ending: ending.clone() }, None)
-        })
-        .await
+        self.move_on(run, |run| run.end(self.now(), ending.clone())).await
     }
 
     /// What follows a run's end. The run stays among the live ones until all of it is done.

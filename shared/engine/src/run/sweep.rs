@@ -6,7 +6,7 @@ use strandline_model::report::{RunError, Stage, Status};
 use strandline_model::{Fault, Instant, Result};
 
 use crate::Engine;
-use crate::message::{Step, Turn};
+use crate::message::Step;
 use crate::ports::DELAY_MAX;
 use crate::state::keys;
 use crate::state::object::Object;
@@ -113,9 +113,7 @@ impl Engine {
     async fn last_progress(&self, run: &Run) -> Result<Option<Instant>> {
         let objects: Vec<Object> = self.store().values(&keys::objects(&run.id), None).await?;
         let mut last = objects.iter().map(|object| object.updated_at).max();
-        for object in &objects {
-            let Some(plan) = &object.plan else { continue };
-            let work = keys::work(&run.id, Turn { round: object.round, object: object.index }, &plan.attempt);
+        for work in objects.iter().filter_map(|object| object.work(&run.id)) {
             last = last.max(self.load_chunks(&work).await?.iter().map(|chunk| chunk.updated_at).max());
         }
         Ok(last)

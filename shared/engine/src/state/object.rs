@@ -3,7 +3,10 @@ use strandline_model::Instant;
 use strandline_model::decide::objects::Chosen;
 use strandline_model::report::{ObjectReport, RunError, Status};
 
+use super::keys;
 use super::plan::Plan;
+use crate::message::Turn;
+use crate::ports::Key;
 
 const NOTES_MAX: usize = 50;
 
@@ -52,6 +55,12 @@ impl Object {
         (self.phase, self.updated_at) = (ObjectPhase::Closing { skips_target: false }, now);
         (self.report.status, self.report.error) = (status, error);
         self
+    }
+
+    /// Where its chunks are kept, while it has a plan.
+    pub fn work(&self, run_id: &str) -> Option<Key> {
+        let turn = Turn { round: self.round, object: self.index };
+        self.plan.as_ref().map(|plan| keys::work(run_id, turn, &plan.attempt))
     }
 
     pub fn total(&self) -> ObjectReport {

@@ -98,6 +98,10 @@ impl Run {
         }
     }
 
+    pub fn end(&mut self, at: Instant, ending: Ending) {
+        (self.phase, self.paused) = (Phase::Ended { at, ending }, None);
+    }
+
     pub fn has_ended(&self) -> bool {
         matches!(self.phase, Phase::Ended { .. })
     }

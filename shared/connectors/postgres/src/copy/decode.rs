@@ -108,15 +108,24 @@ impl Field {
     fn ascii<'a>(&self, cell: Option<&'a [u8]>, scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
         let bytes = cell.filter(|_| !self.converts)?;
         match self.kind {
+            Kind::Decimal { .. } => self.text(bytes, scratch),
+            Kind::Text { .. } | Kind::Json | Kind::Array(_) => {
+                self.text(bytes, scratch).filter(|text| text.is_ascii())
+            }
+            _ => None,
+        }
+    }
+
+    /// A value that is held as text, before any check of its encoding.
+    #[inline]
+    fn text<'a>(&self, bytes: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+        match self.kind {
             Kind::Decimal { .. } => {
                 scratch.clear();
                 numeric::decode(bytes, scratch).map(|()| scratch.as_slice())
             }
-            Kind::Text { .. } | Kind::Json | Kind::Array(_) => {
-                let text = if self.is_jsonb { bytes.strip_prefix(&[JSONB_VERSION])? } else { bytes };
-                text.is_ascii().then_some(text)
-            }
-            _ => None,
+            _ if self.is_jsonb => bytes.strip_prefix(&[JSONB_VERSION]),
+            _ => Some(bytes),
         }
     }
 
@@ -132,19 +141,13 @@ impl Field {
             Kind::Int64 => Value::Int(int64()?),
             Kind::Float32 => Value::Float32(f32::from_be_bytes(bytes.try_into().ok()?)),
             Kind::Float64 => Value::Float64(f64::from_be_bytes(bytes.try_into().ok()?)),
-            Kind::Decimal { .. } => {
-                scratch.clear();
-                numeric::decode(bytes, scratch)?;
-                Value::Text(str::from_utf8(scratch).ok()?)
-            }
             Kind::Bytes => Value::Bytes(bytes),
             Kind::Uuid => Value::Uuid(bytes.try_into().ok()?),
             Kind::Date => Value::Date(shift_date(int32()?, EPOCH_DAYS)?),
             Kind::Time { .. } => Value::Time(int64()?),
             Kind::Timestamp { .. } => Value::Timestamp(shift_stamp(int64()?, EPOCH_MICROS)?),
             Kind::TimestampTz { .. } => Value::TimestampTz(shift_stamp(int64()?, EPOCH_MICROS)?),
-            _ if self.is_jsonb => Value::Text(str::from_utf8(bytes.strip_prefix(&[JSONB_VERSION])?).ok()?),
-            _ => Value::Text(str::from_utf8(bytes).ok()?),
+            _ => Value::Text(str::from_utf8(self.text(bytes, scratch)?).ok()?),
         })
     }
 }
