@@ -38,6 +38,8 @@ pub struct TableState {
     pub record: Option<TableRecord>,
     /// Whether any of its rows are in quarantine.
     pub has_rejects: bool,
+    /// Someone else has re-created the table, or removed most of its rows, since the last publication.
+    pub was_tampered_with: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

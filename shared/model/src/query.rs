@@ -35,6 +35,12 @@ pub struct Described {
     pub name: String,
     /// Equal to a target's `TableState::location` exactly when both are the same table. Holds no secret.
     pub location: String,
+    /// Tells this source from another that later answers at the same location, such as a refreshed sandbox.
+    pub instance: Option<String>,
+    /// The row-level security that applies to this log-in, such as "the policy `tenant` on public.orders".
+    pub row_security: Option<String>,
+    /// Rows can drop out of its answers without having been deleted, for example when a right is lost.
+    pub may_hide_rows: bool,
     pub columns: Vec<Column>,
     /// Sets of columns that the source keeps unique and not null, the primary key first.
     pub unique_keys: Vec<Vec<String>>,
@@ -123,6 +129,9 @@ pub struct Query {
     /// Also deliver rows that the source knows to be deleted, as deleted pages.
     pub with_deleted: bool,
     pub api: Api,
+    /// When false, a read that row-level security would filter must fail.
+    #[serde(default)]
+    pub allows_row_security: bool,
 }
 
 /// A part of a query's rows, in terms that only the connector that made it reads.

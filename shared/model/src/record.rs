@@ -52,6 +52,10 @@ pub struct Memory {
     pub unfilled: Vec<String>,
     /// Target names of the columns that tell a log's rows apart.
     pub identity: Vec<String>,
+    /// Source names of the columns that the config kept out at the last run.
+    pub withheld: Vec<String>,
+    /// What the target noted of the table when it last published, in its own terms, to notice tampering.
+    pub table_mark: Option<String>,
     pub settings: Settings,
     /// `None` until a first load has been published.
     pub progress: Option<Progress>,

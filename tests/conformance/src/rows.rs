@@ -68,6 +68,7 @@ pub fn query(object: &str, columns: &[Column], key: &[Column]) -> Query {
         purpose: Purpose::FirstLoad,
         with_deleted: false,
         api: Api::Auto,
+        allows_row_security: false,
     }
 }
 

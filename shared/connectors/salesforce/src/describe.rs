@@ -149,6 +149,7 @@ impl Object {
             starts_at_first_run: self.name == CONTENT_VERSION,
             deletes: self.delete_tracking(),
             warnings: fields().filter(|field| field.kind().is_none()).map(unknown).collect(),
+            ..Described::default()
         }
     }
 

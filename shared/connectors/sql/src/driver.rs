@@ -99,6 +99,8 @@ pub struct Select {
     pub key: Vec<Column>,
     /// Whether the statement holds a `where` that the user wrote.
     pub has_written_filter: bool,
+    /// See `Query::allows_row_security`.
+    pub allows_row_security: bool,
 }
 
 /// Pages with no `rest`. It may be dropped at any point.

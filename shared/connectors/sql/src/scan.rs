@@ -39,6 +39,7 @@ pub struct Scan {
     pub stored: Vec<Column>,
     pub stored_key: Vec<Column>,
     pub has_written_filter: bool,
+    pub allows_row_security: bool,
 }
 
 impl Scan {
@@ -58,6 +59,7 @@ impl Scan {
             stored: stored(&query.columns)?,
             stored_key: stored(&query.key)?,
             has_written_filter: filter.is_some_and(is_written),
+            allows_row_security: query.allows_row_security,
             table,
         })
     }
@@ -113,7 +115,8 @@ impl Scan {
             sql += &format!(" ORDER BY {}", self.sort_key(dialect).join(", "));
         }
         let (columns, stored, key) = (self.columns.clone(), self.stored.clone(), self.key.clone());
-        Select { sql, columns, stored, key, has_written_filter: self.has_written_filter }
+        let Self { has_written_filter, allows_row_security, .. } = *self;
+        Select { sql, columns, stored, key, has_written_filter, allows_row_security }
     }
 }
 

@@ -79,8 +79,9 @@ async fn fetch(
     stored: &[Column],
     columns: &[Column],
 ) -> Result<Vec<RecordBatch>> {
-    let (stored, columns, has_written_filter) = (stored.to_vec(), columns.to_vec(), scan.has_written_filter);
-    let pages =
-        database.select(Select { sql, columns, stored, key: Vec::new(), has_written_filter }, WHOLE).await?;
+    let (stored, columns) = (stored.to_vec(), columns.to_vec());
+    let Scan { has_written_filter, allows_row_security, .. } = *scan;
+    let select = Select { sql, columns, stored, key: Vec::new(), has_written_filter, allows_row_security };
+    let pages = database.select(select, WHOLE).await?;
     pages.map_ok(|page| page.rows).try_collect().await
 }

@@ -6,7 +6,7 @@ use strandline_model::config::{CommitInterval, Load, ObjectOptions, Task};
 use strandline_model::cursor::Cursor;
 use strandline_model::decide::drift::{Drift, Shapes, reconcile};
 use strandline_model::decide::load::{Decision, Facts, Verdict, decide};
-use strandline_model::decide::objects::Chosen;
+use strandline_model::decide::objects::{Chosen, options_for};
 use strandline_model::decide::spec::{Spec, settle};
 use strandline_model::decide::window::{Stamps, time_kind};
 use strandline_model::query::{DescribeOptions, Described, Predicate, Probe, Purpose, Query};
@@ -67,11 +67,7 @@ pub(super) struct Survey<'a> {
 
 impl Planner<'_> {
     pub async fn draft(&self, chosen: &Chosen) -> Result<Outcome> {
-        let (_, options) = self
-            .task
-            .objects
-            .get(chosen.entry)
-            .ok_or_else(|| Fault::bug("a run's config changed under it"))?;
+        let options = &options_for(self.task, chosen)?;
         let (system, table) = (self.target.traits().system, &chosen.table);
         let object = self
             .source
@@ -141,6 +137,7 @@ impl Planner<'_> {
                 purpose: decision.purpose,
                 with_deleted: false,
                 api: options.api,
+                allows_row_security: options.allows_row_security,
             },
             op: match (&claim.method, spec.load) {
                 (Method::Merge, Load::Append) => Op::InsertAbsent,
@@ -233,6 +230,7 @@ impl Planner<'_> {
         let is_comparing = decision.purpose == Purpose::Verify;
         if !is_comparing {
             (during.columns, during.unfilled) = (drift.columns.clone(), drift.unfilled.clone());
+            during.withheld = drift.withheld.clone();
         }
         if during.progress.is_none() {
             (during.settings, during.first_earliest) = (spec.settings.clone(), decision.earliest);

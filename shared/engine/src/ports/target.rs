@@ -40,6 +40,11 @@ pub trait Target: Send + Sync {
         Ok(())
     }
 
+    /// What would keep the table from being dropped and created again, such as "the view public.totals".
+    async fn dependents(&self, _table: &TableName) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Takes the fence exclusively, removes what earlier claims left, and prepares the tables.
     /// A repeat finishes what a first call left undone, and undoes no batch.
     async fn claim(&self, claim: &Claim) -> Result<()>;

@@ -113,6 +113,7 @@ impl Plan {
             purpose: Purpose::Lookup,
             with_deleted: false,
             api: self.query.api,
+            allows_row_security: true,
         }
     }
 

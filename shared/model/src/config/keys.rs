@@ -148,7 +148,7 @@ pub(super) struct ObjectKeys {
     pub deletes: Option<Deletes>,
     /// How often keys are compared to find deletes.
     pub sweep_every: Option<Period>,
-    /// A sweep that would remove more than this share stops instead. 50% by default.
+    /// A run that would remove more than this share of the rows stops instead. 50% by default.
     pub max_deletes: Option<Percent>,
     /// The interval of the periodic full refresh.
     pub full_refresh_every: Option<Refresh>,
@@ -158,6 +158,10 @@ pub(super) struct ObjectKeys {
     pub backfill: Option<BackfillKeys>,
     /// Compare, and mend, on a schedule.
     pub verify: Option<VerifyKeys>,
+    /// Runs compare the whole table once in this time, a slice each, and repair it. 7d for databases; never for Salesforce.
+    pub audit_every: Option<Period>,
+    /// Whether to copy a table of which row-level security may hide rows. refuse by default.
+    pub row_security: Option<RowSecurity>,
     /// Widen a target column when the source's type grows.
     pub alter_columns: Option<bool>,
     /// What becomes of a column that left the source.
@@ -211,4 +215,11 @@ pub(super) enum RemovedColumns {
 pub(super) enum OnBadRow {
     Fail,
     Quarantine,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum RowSecurity {
+    Allow,
+    Refuse,
 }

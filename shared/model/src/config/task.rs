@@ -64,6 +64,8 @@ pub struct ObjectOptions {
     pub refresh_formulas_every: Option<Every>,
     pub backfill: Option<BackfillSchedule>,
     pub verify: Option<VerifySchedule>,
+    pub audit_every: Option<Every>,
+    pub allows_row_security: bool,
     pub alter_columns: bool,
     pub drop_removed_columns: bool,
     pub quarantine: bool,

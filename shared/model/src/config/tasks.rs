@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use super::connection::{Connection, Kind};
-use super::keys::{ObjectKeys, OnBadRow, RemovedColumns, TaskKeys};
+use super::keys::{ObjectKeys, OnBadRow, RemovedColumns, RowSecurity, TaskKeys};
 use super::problem::{Problem, shown, suggest};
 use super::task::*;
 use super::tree::{Entry, Node, Value, WEIGHT_MAX, same_keyword};
@@ -209,6 +209,8 @@ fn options(keys: ObjectKeys) -> ObjectOptions {
         verify: keys
             .verify
             .map(|keys| VerifySchedule { schedule: keys.schedule.0, repair: keys.repair.unwrap_or(false) }),
+        audit_every: keys.audit_every.map(|period| period.0),
+        allows_row_security: keys.row_security == Some(RowSecurity::Allow),
         alter_columns: keys.alter_columns.unwrap_or(false),
         drop_removed_columns: keys.removed_columns == Some(RemovedColumns::Drop),
         quarantine: keys.on_bad_row == Some(OnBadRow::Quarantine),

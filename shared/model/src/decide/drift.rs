@@ -29,6 +29,8 @@ pub struct Drift {
     pub changes: Vec<ColumnChange>,
     /// Target names of columns whose values old rows lack.
     pub unfilled: Vec<String>,
+    /// See `Memory::withheld`.
+    pub withheld: Vec<String>,
     /// The changes, for people.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,

@@ -59,6 +59,13 @@ pub fn options_of<'a>(task: &'a Task, object: &str) -> Option<&'a ObjectOptions>
     entry_of(task, object).map(|(_, options)| options)
 }
 
+/// The options that a run applies to one of its objects.
+pub fn options_for(task: &Task, chosen: &Chosen) -> Result<ObjectOptions> {
+    let entry =
+        task.objects.get(chosen.entry).ok_or_else(|| Fault::bug("a run's config changed under it"))?;
+    Ok(entry.1.clone())
+}
+
 fn entry_of<'a>(task: &'a Task, object: &str) -> Option<&'a (String, ObjectOptions)> {
     let fitting = task.objects.iter().filter(|(entry, _)| can_mean(entry, object));
     fitting.min_by_key(|(entry, _)| (entry != object, precedence(entry)))

@@ -14,4 +14,6 @@ mod refresh;
 mod requests;
 mod settings;
 mod stored;
+mod user_tables;
 mod verify;
+mod withheld;

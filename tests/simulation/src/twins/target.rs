@@ -101,6 +101,7 @@ impl Target for MemoryTarget {
             columns: table.live.as_ref().map(|live| live.columns.clone()).unwrap_or_default(),
             record: table.record.clone(),
             has_rejects: !table.quarantine.is_empty(),
+            was_tampered_with: false,
         }))
     }
 

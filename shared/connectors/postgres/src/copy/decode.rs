@@ -166,7 +166,14 @@ mod tests {
         let columns = vec![Column::new("id", Kind::Int16), Column::new("at", Kind::TIMESTAMP)];
         let (stored, key) =
             (columns.iter().map(|column| stores(column, false)).collect(), columns[..1].to_vec());
-        let select = Select { sql: String::new(), columns, stored, key, has_written_filter: false };
+        let select = Select {
+            sql: String::new(),
+            columns,
+            stored,
+            key,
+            has_written_filter: false,
+            allows_row_security: false,
+        };
         let mut decoder =
             Decoder::new(&select, ReadOptions { rows_max: 9, bytes_max: 999, resumable: false });
         decoder.push(HEADER).unwrap();

@@ -32,6 +32,7 @@ fn decoded(decode: impl FnOnce(Pager<'_>) -> Result<Vec<Stretch>>) -> Result<Vec
         purpose: Purpose::FirstLoad,
         with_deleted: false,
         api: Api::Auto,
+        allows_row_security: false,
     };
     let options = ReadOptions { rows_max: 10, bytes_max: 1 << 20, resumable: true };
     let stretches = decode(Pager::new(&query, &Fields::new(&query, Some("Id"), None), options))?;

@@ -38,7 +38,7 @@ pub const ID: Kind = Kind::Text { length: Some(64) };
 
 pub const RECORDS: Book =
     Book { name: "tables", columns: &[("table_name", NAME), ("record", Kind::TEXT)], key_columns: 1 };
-const RECEIPTS: Book = Book {
+pub const RECEIPTS: Book = Book {
     name: "receipts",
     columns: &[("table_name", NAME), ("batch", ID), ("counts", Kind::TEXT)],
     key_columns: 2,

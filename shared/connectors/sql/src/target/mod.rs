@@ -125,6 +125,7 @@ impl Target for SqlTarget {
             columns: table.map(|table| table.columns).unwrap_or_default(),
             record: books.record(&replies[0])?,
             has_rejects: !replies[1].rows.is_empty(),
+            was_tampered_with: false,
         })
     }
 

@@ -64,6 +64,12 @@ pub fn decide(facts: &Facts<'_>) -> Result<Verdict> {
         let cause = format!("the target {table} is the source table itself");
         return Err(Fault::invalid(cause, "set another target, `target_schema` or `target_table`"));
     }
+    if let Some(policy) = object.row_security.as_ref().filter(|_| !facts.options.allows_row_security) {
+        return Err(Fault::permanent(
+            format!("row-level security may hide rows from this log-in: {policy}"),
+            "use a log-in that bypasses it, or set `row_security: allow` to copy only the rows that it lets through",
+        ));
+    }
     let stored = state.record.as_ref().and_then(|record| record.memory.as_ref());
     let is_load = matches!(facts.work, Work::Incremental | Work::Full);
     let recreates = !state.exists || (facts.reset && is_load);

@@ -1,0 +1,1 @@
+//! Loads into tables that the user made, or has changed.

@@ -1,0 +1,1 @@
+//! What the user keeps out of the copy stays out.
