@@ -6,11 +6,13 @@ use tempfile::TempDir;
 use url::Url;
 
 use crate::environment::{exported, unique_name};
+use crate::server::Server;
 use crate::session::Session;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Postgres,
+    /// MySQL too, which speaks the same SQL.
     Mariadb,
     Sqlite,
 }
@@ -26,7 +28,7 @@ pub struct Database {
     url: String,
     session: Session,
     // After `session`, so that its locks are gone before the database is dropped.
-    _home: Home,
+    _home: Option<Home>,
 }
 
 enum Home {
@@ -39,8 +41,17 @@ impl Database {
         Self::new(Kind::Postgres)
     }
 
+    /// On PostgreSQL 18, where `postgres` is on the system's version.
+    pub fn postgres18() -> Self {
+        Self::on(Server::Postgres18)
+    }
+
     pub fn mariadb() -> Self {
         Self::new(Kind::Mariadb)
+    }
+
+    pub fn mysql() -> Self {
+        Self::on(Server::Mysql)
     }
 
     pub fn sqlite() -> Self {
@@ -48,22 +59,43 @@ impl Database {
     }
 
     pub fn new(kind: Kind) -> Self {
-        let name = unique_name("t");
-        let (url, home) = match kind {
-            Kind::Postgres => {
-                on_server("STRANDLINE_TEST_POSTGRES", &name, format!("DROP DATABASE {name} WITH (FORCE)"))
-            }
-            Kind::Mariadb => {
-                let drop_sql =
-                    format!("SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1; DROP DATABASE {name}");
-                on_server("STRANDLINE_TEST_MARIADB", &name, drop_sql)
-            }
+        match kind {
+            Kind::Postgres => Self::on(Server::Postgres),
+            Kind::Mariadb => Self::on(Server::Mariadb),
             Kind::Sqlite => {
-                let folder = TempDir::new().expect("a temporary folder");
-                (format!("sqlite:{}/{name}.db", folder.path().display()), Home::Folder { _kept: folder })
+                let (name, folder) = (unique_name("t"), TempDir::new().expect("a temporary folder"));
+                let url = format!("sqlite:{}/{name}.db", folder.path().display());
+                Self {
+                    kind,
+                    name,
+                    session: Session::open(&url),
+                    url,
+                    _home: Some(Home::Folder { _kept: folder }),
+                }
             }
+        }
+    }
+
+    /// On the server of that sort that all tests share.
+    pub fn on(server: Server) -> Self {
+        let (kind, url) = (server.kind(), exported(&server.variable()));
+        let mut database = Self::at(kind, &url);
+        let name = &database.name;
+        let drop_sql = match kind {
+            Kind::Postgres => format!("DROP DATABASE {name} WITH (FORCE)"),
+            _ => format!("SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1; DROP DATABASE {name}"),
         };
-        Self { kind, name, session: Session::open(&url), url, _home: home }
+        database._home = Some(Home::Server { url, drop_sql });
+        database
+    }
+
+    /// One that lasts as long as its server.
+    pub(crate) fn at(kind: Kind, server: &str) -> Self {
+        let name = unique_name("t");
+        Session::open(server).execute(&format!("CREATE DATABASE {name}"));
+        let mut url = Url::parse(server).expect("a server's address is a URL");
+        url.set_path(&name);
+        Self { kind, name, session: Session::open(url.as_str()), url: url.into(), _home: None }
     }
 
     pub fn kind(&self) -> Kind {
@@ -97,14 +129,6 @@ impl Database {
         names.sort();
         names
     }
-}
-
-fn on_server(variable: &str, name: &str, drop_sql: String) -> (String, Home) {
-    let server = exported(variable);
-    Session::open(&server).execute(&format!("CREATE DATABASE {name}"));
-    let mut url = Url::parse(&server).unwrap_or_else(|error| panic!("{variable} is not a URL: {error}"));
-    url.set_path(name);
-    (url.into(), Home::Server { url: server, drop_sql })
 }
 
 impl Deref for Database {

@@ -19,7 +19,7 @@ pub fn ministack() -> String {
     exported("STRANDLINE_TEST_MINISTACK")
 }
 
-/// The root that signed both database servers' certificate, which names `127.0.0.1` but not `localhost`.
+/// The root that signed the database servers' certificate, which names `127.0.0.1` but not `localhost`.
 pub fn ca_file() -> PathBuf {
     exported("STRANDLINE_TEST_CA").into()
 }

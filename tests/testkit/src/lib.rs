@@ -14,6 +14,7 @@ mod database;
 mod environment;
 mod process;
 mod project;
+mod server;
 mod session;
 
 pub use database::{Database, Kind};
@@ -22,4 +23,5 @@ pub use environment::{
 };
 pub use process::{Outcome, Running};
 pub use project::Project;
+pub use server::{OwnServer, Server};
 pub use session::{Row, Session};
