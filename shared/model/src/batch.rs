@@ -34,6 +34,8 @@ pub struct Batch {
     pub op: Op,
     /// False for keys that a sweep or a log found, which do not count as read.
     pub is_read: bool,
+    /// The audit staged it, so whatever it changes was wrong.
+    pub is_repair: bool,
     /// Columns have their target names. May have no rows.
     pub rows: RecordBatch,
     /// Rows that could not be extracted. Only with quarantine: the target stores them.
@@ -50,7 +52,8 @@ impl Batch {
         } else {
             (0, 0)
         };
-        Counts { read, inserted, updated, unchanged, deleted, rejected: rejected + unreadable }
+        let repaired = if self.is_repair { inserted + updated + deleted } else { 0 };
+        Counts { read, inserted, updated, unchanged, deleted, rejected: rejected + unreadable, repaired }
     }
 }
 
@@ -70,6 +73,9 @@ pub struct Counts {
     pub unchanged: u64,
     pub deleted: u64,
     pub rejected: u64,
+    /// Those of the inserted, updated and deleted rows that a comparison had found wrong.
+    #[serde(default)]
+    pub repaired: u64,
 }
 
 impl AddAssign for Counts {
@@ -80,6 +86,7 @@ impl AddAssign for Counts {
         self.unchanged += other.unchanged;
         self.deleted += other.deleted;
         self.rejected += other.rejected;
+        self.repaired += other.repaired;
     }
 }
 

@@ -49,6 +49,11 @@ pub fn publish(claim: &Claim, total: Counts) -> TableRecord {
     let mut memory = claim.after.clone();
     let kept_rows = memory.had_rows && claim.method != Method::Replace;
     memory.had_rows = kept_rows || total.inserted > 0;
+    let rows_before = if claim.method == Method::Replace { Some(0) } else { memory.rows };
+    memory.rows = rows_before.map(|rows| (rows + total.inserted).saturating_sub(total.deleted));
+    if let Some(audit) = memory.progress.as_mut().and_then(|progress| progress.audit.as_mut()) {
+        audit.note_repairs(total.repaired, claim.now);
+    }
     TableRecord {
         epoch: claim.epoch,
         run: claim.run.clone(),

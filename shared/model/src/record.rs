@@ -8,7 +8,7 @@ use crate::Instant;
 use crate::batch::Counts;
 use crate::config::Load;
 use crate::cursor::Cursor;
-use crate::query::Checksum;
+use crate::query::{Checksum, Slice};
 use crate::schema::Column;
 
 /// Stored with [`crate::format`]. Changed only through [`crate::fence`].
@@ -48,6 +48,8 @@ pub struct Memory {
     pub foreign_rows: bool,
     /// The table had rows during the last run, so an empty one was emptied since.
     pub had_rows: bool,
+    /// The rows that we have put in the table and not removed. `None` where they were not counted from the start.
+    pub rows: Option<u64>,
     /// Target names of new columns whose values in old rows are still to be fetched.
     pub unfilled: Vec<String>,
     /// Target names of the columns that tell a log's rows apart.
@@ -86,6 +88,8 @@ pub struct Settings {
     pub load: Load,
     /// A hash of the source's location.
     pub source: String,
+    /// See `Described::instance`.
+    pub instance: Option<String>,
     pub key: Vec<String>,
     pub cursor: Option<String>,
     pub since: Option<Instant>,
@@ -100,12 +104,50 @@ pub struct Progress {
     /// A backfill found that the source has nothing older than `earliest`.
     pub reached_oldest: bool,
     pub holds: Vec<Hold>,
+    /// Where an integer cursor stood at recent runs, oldest first.
+    pub marks: Vec<Mark>,
     pub overlap: Option<Overlap>,
     /// Where to ask the source's delete log from.
     pub deletes_until: Option<Instant>,
     pub full_at: Option<Instant>,
     pub swept_at: Option<Instant>,
     pub formulas_at: Option<Instant>,
+    pub audit: Option<Audit>,
+}
+
+impl Progress {
+    /// Makes the next load read every row.
+    pub fn rewind(&mut self) {
+        (self.watermark, self.overlap, self.marks) = (None, None, Vec::new());
+    }
+}
+
+/// A row that gets its cursor value after `at` gets one of at least `floor`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    pub at: Instant,
+    /// `None` means any value.
+    pub floor: Option<Cursor>,
+}
+
+/// The rolling audit's place in its pass over the table.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Audit {
+    pub pass_began: Instant,
+    /// When the last slice was planned, and how long after the one before.
+    pub sliced_at: Instant,
+    pub gap_seconds: u64,
+    /// What the pass has yet to compare. `None` means all.
+    pub rest: Option<Slice>,
+    /// The rows that this pass has compared, and an estimate of all.
+    pub covered: u64,
+    pub rows: u64,
+    /// When every row had last been compared or read.
+    pub completed_at: Option<Instant>,
+    /// Rows mended by all passes.
+    pub repaired: u64,
+    pub last_repaired_at: Option<Instant>,
 }
 
 /// Keeps the window open while these transactions are.

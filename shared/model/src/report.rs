@@ -87,9 +87,9 @@ pub struct RunReport {
 }
 
 impl RunReport {
-    /// Whether a verification found differences that it did not mend.
+    /// Whether a verification found damage that it did not mend.
     pub fn differences_remain(&self) -> bool {
-        self.objects.iter().filter_map(|object| object.findings.as_ref()).any(|findings| !findings.equal)
+        self.objects.iter().filter_map(|object| object.findings.as_ref()).any(Findings::has_damage)
     }
 }
 
@@ -104,6 +104,9 @@ pub struct ObjectReport {
     pub target_table: String,
     #[serde(flatten)]
     pub counts: Counts,
+    /// Rows that the rolling audit compared.
+    #[serde(default)]
+    pub audited: u64,
     pub watermark: Option<Json>,
     pub earliest: Option<Instant>,
     pub warnings: Vec<String>,
@@ -131,20 +134,29 @@ pub struct ChunkProgress {
 /// What a comparison found.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Findings {
-    /// No damage is left. Extra rows are damage only where deletes are replicated.
+    /// No row is missing, extra or different, after any repair.
     pub equal: bool,
+    /// It is not equal, but only for rows kept on purpose: those that the source has deleted, where deletes
+    /// are ignored, and an archive's first versions.
+    #[serde(default)]
+    pub explained: bool,
     /// Source rows compared.
     pub compared: u64,
     pub missing: u64,
     pub extra: u64,
     pub different: u64,
-    pub repaired: u64,
     /// Rows changed since the last run, which the next one will bring.
     pub pending: u64,
     pub missing_keys: Vec<String>,
     pub extra_keys: Vec<String>,
     pub different_keys: Vec<String>,
     pub different_columns: BTreeSet<String>,
+}
+
+impl Findings {
+    pub fn has_damage(&self) -> bool {
+        !self.equal && !self.explained
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -187,8 +199,24 @@ pub struct ObjectStatus {
     pub full_refresh_due_at: Option<Instant>,
     pub last_verified_at: Option<Instant>,
     pub last_equal_at: Option<Instant>,
+    /// `None` where the object is not audited.
+    pub audit: Option<AuditStatus>,
     pub last_error: Option<RunError>,
     pub reset_pending: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AuditStatus {
+    pub pass_began_at: Instant,
+    /// The rows that this pass has compared, and their share of an estimate of all.
+    pub covered_rows: u64,
+    pub covered_percent: u64,
+    /// When every row had last been compared or read.
+    pub completed_at: Option<Instant>,
+    /// Rows mended by all passes.
+    pub repaired: u64,
+    pub last_repaired_at: Option<Instant>,
 }
 
 /// What a run would do to one object.

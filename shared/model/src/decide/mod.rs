@@ -1,9 +1,11 @@
 //! Every decision of a run, each a function of what is known.
 
 pub mod admission;
+pub mod audit;
 pub mod drift;
 pub mod fit;
 pub mod load;
+pub mod marks;
 pub mod names;
 pub mod objects;
 pub mod pending;
@@ -21,6 +23,11 @@ use crate::Instant;
 /// `from + span`, or the end of time.
 pub fn later(from: Instant, span: Duration) -> Instant {
     TimeDelta::from_std(span).ok().and_then(|span| from.checked_add_signed(span)).unwrap_or(Instant::MAX_UTC)
+}
+
+/// `from - span`, or the start of time.
+pub fn earlier(from: Instant, span: Duration) -> Instant {
+    TimeDelta::from_std(span).ok().and_then(|span| from.checked_sub_signed(span)).unwrap_or(Instant::MIN_UTC)
 }
 
 /// An instant for a message.

@@ -121,6 +121,7 @@ pub fn settle(options: &ObjectOptions, by_pattern: bool, object: &Described, tar
     let settings = Settings {
         load,
         source: short_hash(&object.location),
+        instance: object.instance.clone(),
         key: key.iter().map(|column| column.name.clone()).collect(),
         cursor: cursor.as_ref().map(|column| column.name.clone()),
         since: options.since,

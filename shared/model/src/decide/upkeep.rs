@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::later;
 use crate::config::Every;
 use crate::query::DeleteTracking;
@@ -38,16 +40,31 @@ pub fn formulas_are_due(every: Option<Every>, last: Option<Instant>, now: Instan
     is_due(every.unwrap_or(DAILY), last, now)
 }
 
-pub fn guard_deletes(deletes: u64, rows: u64, percent_max: Option<f64>) -> Result<()> {
+/// Why the rows that a source lacks may not be gone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Doubt {
+    OtherSource,
+    HiddenRows,
+}
+
+/// Refuses to remove `deletes` of the table's `rows` if they are too many.
+pub fn guard_deletes(deletes: u64, rows: u64, percent_max: Option<f64>, doubt: Option<Doubt>) -> Result<()> {
     let percent_max = percent_max.unwrap_or(MAX_DELETES_PERCENT);
-    if deletes <= FREE_DELETES || deletes as f64 * 100.0 <= rows as f64 * percent_max {
+    let is_few = deletes <= FREE_DELETES && !(doubt == Some(Doubt::OtherSource) && deletes >= rows);
+    if is_few || deletes as f64 * 100.0 <= rows as f64 * percent_max {
         return Ok(());
     }
+    let (why, check) = match doubt {
+        None => ("", "the source and the user's rights"),
+        Some(Doubt::OtherSource) => ("the source is not the one of the last run: ", "the source's URL"),
+        Some(Doubt::HiddenRows) => ("the source may be hiding rows: ", "the user's rights"),
+    };
     Err(Fault::permanent(
         format!(
-            "{deletes} of the target's {rows} rows are gone from the source, which is more than `max_deletes` ({percent_max}%), so nothing was changed"
+            "{why}{deletes} of the target's {rows} rows are gone from the source, which is more than `max_deletes` ({percent_max}%), so nothing was changed"
         ),
-        "check the source and the user's rights; if the rows are really gone, raise `max_deletes` for one run",
+        format!("check {check}; if the rows are really gone, raise `max_deletes` for one run"),
     ))
 }
 
@@ -88,7 +105,16 @@ mod tests {
             (101, 9999, Some(1.0), false),
         ];
         for (deletes, rows, percent, allowed) in table {
-            assert_eq!(guard_deletes(deletes, rows, percent).is_ok(), allowed, "{deletes} of {rows}");
+            assert_eq!(guard_deletes(deletes, rows, percent, None).is_ok(), allowed, "{deletes} of {rows}");
         }
+    }
+
+    #[test]
+    fn another_source_empties_not_even_a_small_table() {
+        let allows = |deletes, rows, percent| guard_deletes(deletes, rows, percent, Some(Doubt::OtherSource)).is_ok();
+        assert_eq!(
+            [allows(3, 3, None), allows(2, 3, None), allows(3, 3, Some(100.0)), allows(0, 0, None)],
+            [false, true, true, true]
+        );
     }
 }

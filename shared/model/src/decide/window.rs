@@ -5,6 +5,7 @@ use std::time::Duration;
 use chrono::{DateTime, Offset, TimeDelta, TimeZone};
 use chrono_tz::Tz;
 
+use super::marks::lower;
 use super::spec::Spec;
 use crate::config::Lookback;
 use crate::cursor::{Cursor, CursorKind};
@@ -20,13 +21,14 @@ const LOOKBACK_MAX: Duration = Duration::from_secs(500 * 365 * 86_400);
 const LONG_HOLD: TimeDelta = TimeDelta::hours(1);
 
 /// The least cursor value that a run after `progress` must read. `None` means every row.
-pub fn low(progress: &Progress, lookback: Option<Lookback>, zone: Tz) -> Result<Option<Cursor>> {
-    let floors: Option<Vec<Cursor>> =
-        progress.holds.iter().map(|hold| hold.floor).chain([progress.watermark]).collect();
-    floors
-        .and_then(|floors| floors.into_iter().min_by_key(|floor| floor.rank()))
-        .map(|floor| look_back(floor, lookback, zone))
-        .transpose()
+pub fn low(progress: &Progress, lookback: Option<Lookback>, zone: Tz) -> Option<Cursor> {
+    let floors = progress.holds.iter().map(|hold| hold.floor).chain(progress.marks.iter().map(|mark| mark.floor));
+    Some(look_back(floors.fold(progress.watermark, lower)?, lookback, zone))
+}
+
+/// How long an integer cursor looks back, unless it does so by a count or not at all.
+pub fn integer_lookback(lookback: Option<Lookback>) -> Option<Duration> {
+    Some(span_of(lookback)).filter(|span| !span.is_zero() && !matches!(lookback, Some(Lookback::Bare(_))))
 }
 
 /// Where the delete log is read from after every key was seen at `now`. A delete can commit long after its stamp.
@@ -43,16 +45,10 @@ fn span_of(lookback: Option<Lookback>) -> Duration {
     span.min(LOOKBACK_MAX)
 }
 
-fn look_back(from: Cursor, lookback: Option<Lookback>, zone: Tz) -> Result<Cursor> {
+fn look_back(from: Cursor, lookback: Option<Lookback>, zone: Tz) -> Cursor {
     let micros = span_of(lookback).as_micros() as i64;
-    Ok(match (from, lookback) {
+    match (from, lookback) {
         (Cursor::Integer(n), Some(Lookback::Bare(count))) => Cursor::Integer(n.saturating_sub(count.into())),
-        (Cursor::Integer(_), Some(Lookback::Span(span))) if !span.is_zero() => {
-            return Err(Fault::invalid(
-                "`lookback` is a duration, but the cursor is an integer",
-                "write it as a count, such as `lookback: 1000`",
-            ));
-        }
         (Cursor::Integer(_), _) => from,
         (Cursor::Date(days), _) => {
             Cursor::Date(days.saturating_sub(micros.unsigned_abs().div_ceil(MICROS_PER_DAY as u64) as i32))
@@ -61,7 +57,7 @@ fn look_back(from: Cursor, lookback: Option<Lookback>, zone: Tz) -> Result<Curso
         (Cursor::Local(wall), _) => {
             Cursor::Local(wall.saturating_sub(micros).saturating_sub(clock_change(from, micros, zone)))
         }
-    })
+    }
 }
 
 /// How far the zone's clocks move near a wall-clock watermark. When they go back, later rows get earlier
@@ -111,7 +107,8 @@ pub fn advance(before: &Progress, probe: &Probe, warnings: &mut Vec<String>) -> 
     if !new.is_empty() {
         // They began after the last watermark was taken. With none, their own start is the only bound.
         let began = new.iter().map(|open| open.began).min().flatten();
-        let floor = before.watermark.or_else(|| Cursor::at(began?, probe.kind, probe.zone));
+        let last = before.marks.last().map_or(before.watermark, |mark| lower(mark.floor, before.watermark));
+        let floor = last.or_else(|| Cursor::at(began?, probe.kind, probe.zone));
         let transactions = new.iter().map(|open| open.id.clone()).collect();
         holds.push(Hold { transactions, floor, first_seen: began.unwrap_or(probe.now) });
     }
@@ -249,7 +246,7 @@ mod tests {
             ("2024-03-10T02:30:00", None, "2024-03-10T01:25:00"),
         ];
         for (watermark, lookback, expected) in table {
-            let found = low(&after(watermark), lookback, Tz::America__Los_Angeles).unwrap();
+            let found = low(&after(watermark), lookback, Tz::America__Los_Angeles);
             assert_eq!(found.unwrap().to_string(), expected, "{watermark}");
         }
     }
@@ -260,11 +257,11 @@ mod tests {
         let mut lows = Vec::new();
         for (high, open) in [("20", &["a"][..]), ("30", &["a", "b"]), ("40", &["b"]), ("50", &[])] {
             progress = advance(&progress, &probe(high, open), &mut Vec::new());
-            lows.push(low(&progress, None, Tz::UTC).unwrap().unwrap().rank());
+            lows.push(low(&progress, None, Tz::UTC).unwrap().rank());
         }
         assert_eq!(lows, [10, 10, 20, 50]);
         let first = advance(&Progress::default(), &probe("20", &["a"]), &mut Vec::new());
-        assert_eq!(low(&first, None, Tz::UTC), Ok(None));
+        assert_eq!(low(&first, None, Tz::UTC), None);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use chrono::TimeDelta;
 
 use super::spec::Spec;
+use super::upkeep::Doubt;
 use super::{later, spell};
 use crate::claim::{DELETED_AT, TableState};
 use crate::config::{Load, ObjectOptions};
@@ -48,8 +49,10 @@ pub struct Decision {
     /// The rows read take the place of all others.
     pub replaces: bool,
     pub recreates: bool,
-    /// The table has lost all its rows since the last run.
+    /// Someone else has emptied or re-created the table since the last run.
     pub was_emptied: bool,
+    /// Why even a load that replaces the rows is held to `max_deletes`.
+    pub doubt: Option<Doubt>,
     /// What is known of the table, or nothing where it starts afresh.
     pub known: Memory,
     /// The progress to go on from.
@@ -85,15 +88,16 @@ pub fn decide(facts: &Facts<'_>) -> Result<Verdict> {
         },
     };
     known.owner = facts.owner.clone();
-    let was_emptied = known.had_rows && !state.has_rows;
+    let was_emptied = known.had_rows && (!state.has_rows || state.was_tampered_with);
     known.had_rows = state.has_rows && !recreates;
+    known.rows = rows_held(state, &known, was_emptied);
     let last_progress = known.progress.clone().filter(|_| matches!(facts.work, Work::Verify { .. }));
     // Stored with the claim, so that a refill that fails halfway does not pass for a whole table.
     if was_emptied
         && !spec.is_log
         && let Some(progress) = &mut known.progress
     {
-        (progress.watermark, progress.overlap) = (None, None);
+        progress.rewind();
     }
     // A date that a backfill or a first run settled outlives the table, for as long as `since` stays.
     let settled =
@@ -106,6 +110,7 @@ pub fn decide(facts: &Facts<'_>) -> Result<Verdict> {
         replaces: false,
         recreates,
         was_emptied,
+        doubt: doubt(facts, &known),
         progress: last_progress.or_else(|| known.progress.clone()).unwrap_or_default(),
         known,
         earliest,
@@ -123,12 +128,27 @@ pub fn decide(facts: &Facts<'_>) -> Result<Verdict> {
     }
 }
 
+fn rows_held(state: &TableState, known: &Memory, was_emptied: bool) -> Option<u64> {
+    let last_full_load =
+        || Some(state.record.as_ref()?.published?.inserted).filter(|_| known.settings.load == Load::Full);
+    if known.had_rows { known.rows.or_else(last_full_load).filter(|_| !was_emptied) } else { Some(0) }
+}
+
+/// The options for a table that upserts have filled, and that would now be replaced only because its cursor
+/// or key went away. It goes on merging, as nobody has asked for its rows to be removed.
+pub fn still_upserted(options: &ObjectOptions, spec: &Spec, state: &TableState) -> Option<ObjectOptions> {
+    let stored = state.record.as_ref()?.memory.as_ref()?;
+    let would_replace = options.load.is_none() && spec.load == Load::Full && !spec.replicates_deletes();
+    (would_replace && state.has_rows && stored.settings.load == Load::Upsert)
+        .then(|| ObjectOptions { load: Some(Load::Upsert), cursor: None, ..options.clone() })
+}
+
 fn go(decision: Decision) -> Verdict {
     Verdict::Go(Box::new(decision))
 }
 
 fn guard_owner(facts: &Facts<'_>, memory: &Memory) -> Result<()> {
-    let may_use = facts.work == Work::Verify { repair: false } || (facts.work == Work::Full && facts.force);
+    let may_use = facts.work == Work::Verify { repair: false } || is_forced(facts);
     if memory.owner != *facts.owner && !may_use {
         return Err(Fault::permanent(
             format!("the table {} is filled by another owner: {}", facts.table, memory.owner),
@@ -171,11 +191,11 @@ fn inherit(facts: &Facts<'_>, memory: &Memory) -> Result<Memory> {
 
 /// The setting whose change makes the stored progress worthless.
 fn changed(facts: &Facts<'_>, known: &Memory) -> Option<&'static str> {
-    let (Settings { load, source, cursor, since, filter, .. }, new) = (&known.settings, &facts.spec.settings);
+    let (Settings { load, cursor, since, filter, .. }, new) = (&known.settings, &facts.spec.settings);
     let watermark = known.progress.as_ref()?.watermark;
     let changes = [
         (*load != new.load, "`load` changed"),
-        (*source != new.source, "the source changed"),
+        (is_other_source(&known.settings, new), "the source changed"),
         (*cursor != new.cursor, "`cursor` changed"),
         (
             watermark.is_some_and(|watermark| watermark.kind() != facts.probe.kind),
@@ -185,6 +205,26 @@ fn changed(facts: &Facts<'_>, known: &Memory) -> Option<&'static str> {
         (*filter != new.filter, "`where` changed"),
     ];
     changes.into_iter().find_map(|(differs, what)| differs.then_some(what))
+}
+
+fn is_other_source(old: &Settings, new: &Settings) -> bool {
+    old.source != new.source || old.instance.as_ref().zip(new.instance.as_ref()).is_some_and(|(old, new)| old != new)
+}
+
+fn doubt(facts: &Facts<'_>, known: &Memory) -> Option<Doubt> {
+    let (old, new) = (&known.settings, &facts.spec.settings);
+    if is_forced(facts) {
+        None
+    } else if is_other_source(old, new) {
+        Some(Doubt::OtherSource)
+    } else {
+        let asks_for_the_same_rows = old.filter == new.filter && old.since == new.since;
+        (facts.object.may_hide_rows && asks_for_the_same_rows).then_some(Doubt::HiddenRows)
+    }
+}
+
+fn is_forced(facts: &Facts<'_>) -> bool {
+    facts.work == Work::Full && facts.force
 }
 
 fn load(facts: &Facts<'_>, mut draft: Decision, was_loaded: bool) -> Result<Decision> {
@@ -201,7 +241,7 @@ fn load(facts: &Facts<'_>, mut draft: Decision, was_loaded: bool) -> Result<Deci
         (spec.load == Load::Full, spec.full_because.as_deref().unwrap_or("its `load` is `full`")),
         (is_first, "this is its first load"),
         (change.is_some(), change.unwrap_or_default()),
-        (draft.was_emptied && !spec.is_log, "the target table was emptied"),
+        (draft.was_emptied && !spec.is_log, "the target table was emptied or re-created"),
         (facts.work == Work::Full, "a full refresh was asked for"),
         (is_overdue, "the last full load is older than `full_refresh_every`"),
     ];
@@ -219,14 +259,16 @@ fn load(facts: &Facts<'_>, mut draft: Decision, was_loaded: bool) -> Result<Deci
         });
     };
     guard_foreign_rows(facts, &draft)?;
+    // A refresh that nobody asked for must not remove the rows that the source has pruned.
+    let may_remove = facts.work == Work::Full || !state.has_rows;
     draft.replaces = match spec.load {
         _ if spec.is_log => false,
         Load::Full => true,
-        Load::Upsert => draft.recreates || !(is_first || draft.known.foreign_rows || keeps_marks(facts)),
+        Load::Upsert => draft.recreates || (may_remove && !(is_first || draft.known.foreign_rows || keeps_marks(facts))),
         Load::Append | Load::Changes => draft.recreates,
     };
     if change.is_some() {
-        draft.progress = Progress::default();
+        draft.progress = Progress { audit: draft.progress.audit, ..Progress::default() };
     }
     let purpose = if is_first { Purpose::FirstLoad } else { Purpose::Refresh };
     Ok(Decision { reason: reason.to_owned(), purpose, ..draft })
@@ -241,8 +283,7 @@ fn keeps_marks(facts: &Facts<'_>) -> bool {
 
 /// Rows that we did not write can be merged with by key. Anything else needs the user's word.
 fn guard_foreign_rows(facts: &Facts<'_>, draft: &Decision) -> Result<()> {
-    let is_forced = facts.work == Work::Full && facts.force;
-    let is_untouched = draft.known.columns.is_empty();
+    let (is_forced, is_untouched) = (is_forced(facts), draft.known.columns.is_empty());
     let remedy = match facts.spec.load {
         _ if !draft.known.foreign_rows || !facts.state.has_rows => return Ok(()),
         Load::Full if draft.earliest.is_some() && draft.known.progress.is_none() => {

@@ -104,13 +104,14 @@ fn an_upsert_becomes_full_for_a_stated_reason() {
             (|case| case.state.has_rows = false, "the target table was emptied"),
             (
                 |case| case.options.full_refresh_every = Some(Duration::from_secs(10 * 86_400)),
-                "older than `full_refresh_every`",
+                "Full, merged: the last full load is older than `full_refresh_every`",
             ),
             (|case| case.options.full_refresh_every = Some(Duration::from_secs(11 * 86_400)), "Incremental"),
-            (|case| case.options.filter = Some("id > 1".into()), "Full, replaced: `where` changed"),
-            (|case| case.options.cursor = Some("id".into()), "`cursor` changed"),
+            (|case| case.options.filter = Some("id > 1".into()), "Full, merged: `where` changed"),
+            (|case| case.options.cursor = Some("id".into()), "Full, merged: `cursor` changed"),
             (|case| case.options.since = Some(at("2020-01-01T00:00:00Z")), "`since` changed"),
-            (|case| case.memory().settings.source.clear(), "the source changed"),
+            (|case| case.memory().settings.source.clear(), "Full, merged: the source changed"),
+            (|case| case.state.was_tampered_with = true, "Full, merged: the target table was emptied or re-created"),
             (
                 |case| case.options.primary_key = Some(vec!["note".into()]),
                 "the key of t changed from (id) to (note)",
