@@ -20,18 +20,21 @@ const LENGTH_BYTES: usize = size_of::<u32>();
 struct Header {
     op: Op,
     is_read: bool,
+    #[serde(default)]
+    is_repair: bool,
     rejects: Vec<Reject>,
     /// Of the stream. The local stage is not synced to disk, so a power cut can damage it.
     checksum: u64,
 }
 
-pub(crate) fn encode(op: Op, is_read: bool, rows: &RecordBatch, rejects: Vec<Reject>) -> Result<Vec<Bytes>> {
+pub(crate) fn encode(batch: Batch) -> Result<Vec<Bytes>> {
+    let Batch { op, is_read, is_repair, ref rows, rejects, .. } = batch;
     let room = bytes_in(rows) + rows.num_columns() * (rows.num_rows() / 8 + 512) + 1024;
     let mut writer = StreamWriter::try_new(Vec::with_capacity(room), rows.schema_ref())?;
     writer.write(rows)?;
     let stream = writer.into_inner()?;
     let mut header =
-        format::encode(&Header { op, is_read, rejects, checksum: xxh3_64(&stream) })?.into_bytes();
+        format::encode(&Header { op, is_read, is_repair, rejects, checksum: xxh3_64(&stream) })?.into_bytes();
     header.resize((LENGTH_BYTES + header.len()).next_multiple_of(ALIGNMENT) - LENGTH_BYTES, b' ');
     let length = u32::try_from(header.len()).map_err(Fault::bug)?;
     Ok(vec![[&length.to_le_bytes(), header.as_slice()].concat().into(), stream.into()])
@@ -53,7 +56,8 @@ fn decode(name: &str, bytes: &Bytes) -> Result<Batch> {
     }
     let rows =
         StreamDecoder::new().decode(&mut Buffer::from(bytes.slice_ref(stream)))?.ok_or_else(damaged)?;
-    Ok(Batch { id: name.to_owned(), op: header.op, is_read: header.is_read, rows, rejects: header.rejects })
+    let Header { op, is_read, is_repair, rejects, .. } = header;
+    Ok(Batch { id: name.to_owned(), op, is_read, is_repair, rows, rejects })
 }
 
 fn unusable(name: &str, why: &str) -> Fault {
@@ -71,7 +75,9 @@ mod tests {
     fn any_damage_is_refused_or_changes_nothing() {
         for keys in [vec![], vec![vec!["é".to_owned()]]] {
             let rows = key_batch(&[Column::new("k", Kind::TEXT)], &keys).unwrap();
-            let bytes = encode(Op::Upsert, true, &rows, Vec::new()).unwrap().concat();
+            let (id, op, rejects) = ("b".to_owned(), Op::Upsert, Vec::new());
+            let batch = Batch { id, op, is_read: true, is_repair: false, rows: rows.clone(), rejects };
+            let bytes = encode(batch).unwrap().concat();
             assert_eq!(decode("b", &bytes.clone().into()).unwrap().rows, rows);
             for at in 0..bytes.len() {
                 let mut flipped = bytes.clone();

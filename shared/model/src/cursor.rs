@@ -116,6 +116,16 @@ impl Cursor {
         }
     }
 
+    /// The least value above this one.
+    pub fn next(self) -> Self {
+        match self {
+            Self::Integer(n) => Self::Integer(n.saturating_add(1)),
+            Self::Date(days) => Self::Date(days.saturating_add(1)),
+            Self::Local(micros) => Self::Local(micros.saturating_add(1)),
+            Self::Instant(micros) => Self::Instant(micros.saturating_add(1)),
+        }
+    }
+
     /// A number for an integer cursor, else a string.
     pub fn to_json(self) -> serde_json::Value {
         match self {

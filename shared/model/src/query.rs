@@ -148,6 +148,13 @@ pub struct Split {
     pub estimated_api_calls: Option<u64>,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NextSlice {
+    pub slice: Slice,
+    /// Every key after it. `None` when `slice` reaches the end.
+    pub rest: Option<Slice>,
+}
+
 /// Where a cursor stands at planning.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Probe {

@@ -6,6 +6,7 @@
 mod catalog;
 mod dialect;
 mod driver;
+mod ordered;
 mod pages;
 mod rows;
 mod scan;

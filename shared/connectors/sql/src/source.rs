@@ -3,10 +3,11 @@
 use async_trait::async_trait;
 use strandline_engine::ports::{Source, Tz};
 use strandline_model::Result;
-use strandline_model::query::{Checksum, DescribeOptions, Described, Listed, Probe, Query};
+use strandline_model::cursor::Cursor;
+use strandline_model::query::{Checksum, DescribeOptions, Described, Listed, NextSlice, Probe, Query, Slice};
 use strandline_model::schema::Column;
 
-use crate::{Database, Scan, SqlRows};
+use crate::{Database, Scan, SqlRows, ordered};
 
 /// What makes a database's [`SqlRows`] a whole [`Source`], whose methods these are.
 #[async_trait]
@@ -44,5 +45,15 @@ impl<D: Objects> Source for SqlRows<D> {
 
     async fn fingerprint(&self, query: &Query) -> Result<Option<Checksum>> {
         self.database.fingerprint(&self.scan(query).await?).await
+    }
+
+    async fn next_slice(&self, query: &Query, rest: Option<&Slice>, rows: u64) -> Result<Option<NextSlice>> {
+        let scan = self.scan(&Query { filter: None, ..query.clone() }).await?;
+        ordered::next_slice(&*self.database, &scan, rest, rows).await.map(Some)
+    }
+
+    async fn greatest(&self, query: &Query, count: usize) -> Result<Vec<Cursor>> {
+        let scan = self.scan(&Query { key: query.columns.clone(), ..query.clone() }).await?;
+        ordered::greatest(&*self.database, &scan, count).await
     }
 }

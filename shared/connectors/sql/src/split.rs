@@ -72,7 +72,7 @@ async fn count(database: &(impl Database + ?Sized), scan: &Scan, rows: &str) -> 
 }
 
 /// A key that cannot be read is passed over: its slice is only longer.
-async fn fetch(
+pub(crate) async fn fetch(
     database: &(impl Database + ?Sized),
     scan: &Scan,
     sql: String,

@@ -4,11 +4,12 @@ mod intake;
 mod multiset;
 mod read;
 mod reconcile;
+mod reread;
 mod slots;
 mod stager;
 mod verify;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
 use chrono::TimeDelta;
@@ -22,7 +23,7 @@ use crate::message::{Message, Turn};
 use crate::ports::{ReadOptions, Rows, Source};
 use crate::state::chunk::{Chunk, Duty, Job, Segment, Tally};
 use crate::state::keys;
-use crate::state::plan::Plan;
+use crate::state::plan::{AuditPlan, Plan};
 
 const SLOT_RETRY: Duration = Duration::from_secs(2);
 /// How often a long extraction asks whether it is still wanted.
@@ -51,6 +52,8 @@ struct Extraction<'a> {
     engine: &'a Engine,
     object: &'a Planned<'a>,
     plan: &'a Plan,
+    /// Set if this chunk is the audit's.
+    audit: Option<&'a AuditPlan>,
     source: &'a dyn Source,
     deadline: Option<Instant>,
     stager: Stager<'a>,
@@ -59,6 +62,8 @@ struct Extraction<'a> {
     /// Whether `jobs` is exactly what is left after all that was staged, so that it may be recorded.
     is_at_rest: bool,
     looked_up_at: Instant,
+    /// The keys in the source's delete log since the last run, once a comparison has needed them.
+    lately_deleted: Option<HashSet<u128>>,
 }
 
 impl Engine {
@@ -99,10 +104,12 @@ impl Engine {
         }
         let (source, attempt) = (self.source_of(&call.run).await?, self.ports.clock.new_id());
         let folder = object.folder();
+        let audit = object.plan.audit.as_ref().filter(|audit| before.index < audit.chunks);
         let mut extraction = Extraction {
             engine: self,
             object,
             plan: &object.plan,
+            audit,
             source: &*source,
             deadline: call.deadline,
             stager: Stager::new(
@@ -111,11 +118,13 @@ impl Engine {
                 &attempt,
                 object.plan.batch_rows,
                 self.limits.batch_bytes_max,
+                audit.is_some(),
             ),
             tally: before.tally.clone(),
             jobs: before.jobs.clone(),
             is_at_rest: true,
             looked_up_at: self.now(),
+            lately_deleted: None,
         };
         let halt = extraction.work().await.err();
         let has_moved =
@@ -167,6 +176,9 @@ impl Extraction<'_> {
                 Job::Backward(slice) => self.backward(slice).await.map(|()| Vec::new()),
                 Job::Forward(slice) => self.forward(slice).await.map(|()| Vec::new()),
                 Job::Checksum(slice) => self.checksum(slice).await,
+                Job::Reread(slice) => self.reread(slice).await.map(|()| Vec::new()),
+                Job::TopUp(slice) => self.top_up(slice).await.map(|()| Vec::new()),
+                Job::Departed(slice) => self.departed(slice).await.map(|()| Vec::new()),
                 Job::Count { share, shares } => self.count(*share, *shares).await.map(|()| Vec::new()),
                 Job::Recheck(keys) => self.recheck(keys).await.map(|()| Vec::new()),
                 Job::Retry(keys) => self.retry(keys).await.map(|()| Vec::new()),

@@ -17,7 +17,7 @@ impl Extraction<'_> {
         let mut last_key = None;
         while let Some(mut page) = self.next_or_wait(&mut reads, Job::Read).await? {
             let rows = self.take_in(&page, &plan.query, &plan.claim.columns)?;
-            if !plan.query.key_is_unique && !plan.claim.key.is_empty() && !page.deleted {
+            if !page.deleted {
                 self.refuse_repeats(&rows, &mut last_key)?;
             }
             self.tally.null_cursors += plan.cursor.map_or(0, |at| page.rows.column(at).null_count() as u64);
@@ -53,8 +53,11 @@ impl Extraction<'_> {
         }
     }
 
-    /// Such a key is read in order, so rows that share it stand side by side.
-    fn refuse_repeats(&self, rows: &RecordBatch, last: &mut Option<u128>) -> Result<()> {
+    /// A key that the source does not keep unique is read in order, so rows that share it stand side by side.
+    pub(super) fn refuse_repeats(&self, rows: &RecordBatch, last: &mut Option<u128>) -> Result<()> {
+        if self.plan.query.key_is_unique || self.plan.claim.key.is_empty() {
+            return Ok(());
+        }
         let key = self.plan.claim.key_columns();
         for (row, digest) in digests(rows, &key)?.into_iter().enumerate() {
             if last.replace(digest) == Some(digest) {

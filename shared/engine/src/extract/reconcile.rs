@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use strandline_model::Result;
 use strandline_model::batch::Op;
+use strandline_model::claim::Method;
 use strandline_model::data::RecordBatch;
 use strandline_model::data::digest::digests;
 use strandline_model::data::keys::KeyText;
@@ -17,7 +18,8 @@ use super::{Extraction, Flow};
 use crate::state::chunk::Job;
 
 impl Extraction<'_> {
-    /// Serves the sweep, the formula refresh, new columns, and the search for extra rows.
+    /// Serves the sweep, the formula refresh, new columns, the search for extra rows, and the count of the
+    /// rows that a replacing load would drop.
     pub(super) async fn backward(&mut self, slice: &Slice) -> Flow {
         let plan = self.plan;
         let (contents, query) = (self.contents().await?, plan.contents_query(&plan.reconciled()));
@@ -28,11 +30,13 @@ impl Extraction<'_> {
             for held in [&page.rows, &unreadable] {
                 let mut absent = self.ask_source(held, &plan.reconciled()).await?;
                 if plan.verify.is_some() {
-                    absent = self.note_extra(&absent)?;
+                    absent = self.note_extra(&absent).await?;
                 }
                 self.tally.scanned += held.num_rows() as u64;
-                if plan.reconcile.deletes {
+                if plan.reconcile.deletes || plan.claim.method == Method::Replace {
                     self.tally.swept += absent.num_rows() as u64;
+                }
+                if plan.reconcile.deletes {
                     self.stager.push(Op::Delete, false, absent, Vec::new()).await?;
                 }
             }
@@ -77,12 +81,28 @@ impl Extraction<'_> {
         keep(&keys, key_digests.iter().map(|key| unseen.remove(key).is_some()))
     }
 
-    /// A logged delete may have been undone since. The target is asked first, as that costs no quota.
+    /// A logged delete may have been undone since.
     pub(super) async fn recheck(&mut self, keys: &[KeyText]) -> Flow {
+        self.delete_if_absent(&readable_keys(&self.plan.claim.key_columns(), keys)?).await
+    }
+
+    /// An edit can take a row out of `where`, and no delete log tells of that.
+    pub(super) async fn departed(&mut self, slice: &Slice) -> Flow {
+        let (query, key) = (self.plan.changed_keys_query(), self.plan.claim.key_columns());
+        let mut reads = self.source.read(&query, slice, self.compare_options()).await?;
+        while let Some(page) = self.next_or_wait(&mut reads, Job::Departed).await? {
+            let keys = self.take_in(&page, &query, &key)?;
+            self.delete_if_absent(&keys).await?;
+            self.reached(page.rest.map(Job::Departed)).await?;
+        }
+        Ok(())
+    }
+
+    /// The target is asked first, as that costs no quota.
+    async fn delete_if_absent(&mut self, keys: &RecordBatch) -> Flow {
         let plan = self.plan;
         let (contents, query) = (self.contents().await?, plan.contents_query(&plan.key()));
-        let keys = readable_keys(&query.key, keys)?;
-        let mut reads = contents.lookup(&query, &keys, self.compare_options()).await?;
+        let mut reads = contents.lookup(&query, keys, self.compare_options()).await?;
         self.is_at_rest = false;
         while let Some(page) = next_page(&mut reads).await? {
             let absent = self.ask_source(&page.rows, &plan.key()).await?;

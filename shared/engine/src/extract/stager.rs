@@ -1,6 +1,6 @@
 use arrow::compute::concat_batches;
 use strandline_model::Result;
-use strandline_model::batch::{Op, Reject};
+use strandline_model::batch::{Batch, Op, Reject};
 use strandline_model::data::{RecordBatch, bytes_in};
 
 use crate::ports::Stage;
@@ -14,6 +14,7 @@ pub(super) struct Stager<'a> {
     attempt: &'a str,
     rows_max: usize,
     bytes_max: usize,
+    is_repair: bool,
     /// One for each op in use. Within a job they concern different keys, so their order is free.
     heaps: Vec<Heap>,
     staged: Staged,
@@ -42,8 +43,9 @@ impl<'a> Stager<'a> {
         attempt: &'a str,
         rows_max: usize,
         bytes_max: usize,
+        is_repair: bool,
     ) -> Self {
-        Self { stage, folder, attempt, rows_max, bytes_max, heaps: Vec::new(), staged: Staged::default() }
+        Self { stage, folder, attempt, rows_max, bytes_max, is_repair, heaps: Vec::new(), staged: Staged::default() }
     }
 
     pub fn staged(&self) -> Staged {
@@ -98,18 +100,17 @@ impl<'a> Stager<'a> {
     async fn write(&mut self, heap: Heap) -> Result<()> {
         let Heap { op, is_read, pages, rejects, rows: count, .. } = heap;
         let read = if is_read { count + rejects.len() } else { 0 };
-        let parts = match pages.as_slice() {
+        let rows = match pages.as_slice() {
             [] => return Ok(()),
-            [only] => staged::encode(op, is_read, only, rejects)?,
-            [first, ..] => {
-                staged::encode(op, is_read, &concat_batches(first.schema_ref(), &pages)?, rejects)?
-            }
+            [only] => only.clone(),
+            [first, ..] => concat_batches(first.schema_ref(), &pages)?,
         };
         drop(pages);
+        let id = batch_name(self.attempt, self.staged.batches);
+        let path = format!("{}/{id}", self.folder);
+        let parts = staged::encode(Batch { id, op, is_read, is_repair: self.is_repair, rows, rejects })?;
         let bytes: usize = parts.iter().map(|part| part.len()).sum();
-        self.stage
-            .put(&format!("{}/{}", self.folder, batch_name(self.attempt, self.staged.batches)), parts)
-            .await?;
+        self.stage.put(&path, parts).await?;
         self.staged = Staged {
             batches: self.staged.batches + 1,
             read: self.staged.read + read as u64,

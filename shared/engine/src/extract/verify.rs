@@ -1,14 +1,13 @@
-//! Compares the source's rows with the target's by key, and stages the wrong ones for a repair.
+//! Compares the source's rows with the target's by key, and stages the wrong ones: for `verify` and the audit.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use strandline_model::batch::Op;
 use strandline_model::config::Load;
 use strandline_model::cursor::Cursor;
 use strandline_model::data::digest::{digests, write_comparable};
-use strandline_model::data::keys::{describe_key, key_text};
+use strandline_model::data::keys::{KeyText, describe_key, key_text};
 use strandline_model::data::{ColumnView, RecordBatch, Value, views};
-use strandline_model::query::Slice;
+use strandline_model::query::{DeleteLog, Slice};
 use strandline_model::schema::Column;
 use strandline_model::{Fault, Result};
 
@@ -32,30 +31,43 @@ enum Held {
 
 impl<'a> Extraction<'a> {
     pub(super) fn rules(&self) -> Result<&'a Verify> {
-        self.plan.verify.as_ref().ok_or_else(|| Fault::bug("a comparison has no rules"))
+        let rules = self.audit.map(|audit| &audit.rules).or(self.plan.verify.as_ref());
+        rules.ok_or_else(|| Fault::bug("a comparison has no rules"))
     }
 
     /// Returns the jobs that a slice needs if its checksums differ.
     pub(super) async fn checksum(&mut self, slice: &Slice) -> Flow<Vec<Job>> {
         let (plan, contents) = (self.plan, self.contents().await?);
-        let (ours, theirs) = (plan.delivered_query(), plan.contents_query(&plan.delivered()));
+        let (ours, theirs) = (plan.checksum_query(), plan.contents_query(&plan.delivered()));
         match futures::try_join!(self.source.checksum(&ours, slice), contents.checksum(&theirs, slice))? {
             (Some(source), Some(target)) if source == target => {
                 self.is_at_rest = false;
                 self.tally.findings.compared += source.rows;
-                self.tally.scanned += source.rows;
+                self.tally.scanned += if self.audit.is_some() { 0 } else { source.rows };
                 Ok(Vec::new())
             }
+            // The audit leaves extra rows to the key sweep.
+            _ if self.audit.is_some() => Ok(vec![Job::Forward(slice.clone())]),
             _ => Ok(vec![Job::Backward(slice.clone()), Job::Forward(slice.clone())]),
         }
     }
 
     pub(super) async fn forward(&mut self, slice: &Slice) -> Flow {
-        let (plan, contents) = (self.plan, self.contents().await?);
-        let mut reads = self.source.read(&plan.query, slice, self.compare_options()).await?;
-        while let Some(page) = self.next_or_wait(&mut reads, Job::Forward).await? {
-            let rows = self.take_in(&page, &plan.query, &plan.claim.columns)?;
-            let (held, cursors) = (self.ask_target(&*contents, &rows).await?, self.cursors(&page.rows)?);
+        let (plan, contents, mut last_key) = (self.plan, self.contents().await?, None);
+        let (query, key, quarantine) = (plan.compared_query(), plan.claim.key_columns(), self.quarantine().await?);
+        let mut reads = self.source.read(&query, slice, self.compare_options()).await?;
+        while let Some(mut page) = self.next_or_wait(&mut reads, Job::Forward).await? {
+            let rows = self.take_in(&page, &query, &plan.claim.columns)?;
+            if plan.writes {
+                self.refuse_repeats(&rows, &mut last_key)?;
+            }
+            let (mut held, cursors) = (self.ask_target(&*contents, &rows).await?, self.cursors(&page.rows)?);
+            if !quarantine.is_empty() {
+                let keys = held.iter_mut().zip(digests(&rows, &key)?);
+                keys.filter(|(_, key)| quarantine.contains(key)).for_each(|(held, _)| *held = Held::Equal);
+                let is_known = |key: Vec<u128>| key.iter().any(|key| quarantine.contains(key));
+                page.rejects.retain(|reject| !reject_digests(&key, std::slice::from_ref(reject)).is_ok_and(is_known));
+            }
             let mut wrong = Vec::with_capacity(held.len());
             for (row, held) in held.into_iter().enumerate() {
                 wrong.push(self.judge(&rows, row, cursors.as_ref().and_then(|all| all[row]), held)?);
@@ -65,14 +77,24 @@ impl<'a> Extraction<'a> {
             for reject in &page.rejects {
                 findings.different += 1;
                 findings.different_columns.extend(reject.column.clone());
-                add_example(&mut findings.different_keys, || Ok(describe_key(&plan.query.key, &reject.key)))?;
+                add_example(&mut findings.different_keys, || Ok(describe_key(&query.key, &reject.key)))?;
             }
             if plan.writes {
-                self.stager.push(Op::Upsert, true, keep(&rows, wrong)?, Vec::new()).await?;
+                let rejects = if self.audit.is_some() { self.quarantined(page.rejects)? } else { Vec::new() };
+                self.stager.push(plan.op, true, keep(&rows, wrong)?, rejects).await?;
             }
             self.reached(page.rest.map(Job::Forward)).await?;
         }
         Ok(())
+    }
+
+    /// The keys that the audit passes over, because the run tries them again in any case.
+    async fn quarantine(&self) -> Result<HashSet<u128>> {
+        if !self.audit.is_some_and(|audit| audit.has_rejects) {
+            return Ok(HashSet::new());
+        }
+        let (claim, target) = (&self.plan.claim, self.engine.target_of(self.object.run).await?);
+        key_set(&claim.key_columns(), &target.rejected_keys(&claim.table).await?)
     }
 
     async fn ask_target(&self, contents: &dyn Rows, rows: &RecordBatch) -> Result<Vec<Held>> {
@@ -107,15 +129,15 @@ impl<'a> Extraction<'a> {
         Ok(held)
     }
 
-    /// Counts one source row. Returns whether it is damage.
+    /// Counts one source row. Returns whether it is to be mended.
     fn judge(&mut self, rows: &RecordBatch, row: usize, cursor: Option<Cursor>, held: Held) -> Result<bool> {
         let (rules, plan, findings) = (self.rules()?, self.plan, &mut self.tally.findings);
+        // An archive keeps the version that it was first given.
+        let is_first_version = plan.load == Load::Append && matches!(held, Held::Other { .. });
         let is_pending = match &held {
             Held::Equal => return Ok(false),
-            // An archive keeps the version that it was first given.
-            Held::Other { cursor: Some(kept), .. } if plan.load == Load::Append && *kept != cursor => {
-                return Ok(false);
-            }
+            _ if is_first_version && self.audit.is_some() => return Ok(false),
+            _ if is_first_version => false,
             Held::Other { columns, .. }
                 if !columns.is_empty() && columns.iter().all(|name| rules.formulas.contains(name)) =>
             {
@@ -140,15 +162,21 @@ impl<'a> Extraction<'a> {
             _ => (&mut findings.missing, &mut findings.missing_keys),
         };
         *count += 1;
-        add_example(examples, || name_row(rows, &plan.claim.key_columns(), row)).map(|()| true)
+        self.tally.first_versions += u64::from(is_first_version);
+        add_example(examples, || name_row(rows, &plan.claim.key_columns(), row)).map(|()| !is_first_version)
     }
 
     /// Counts keys that only the target has, and returns those that are not merely pending.
-    pub(super) fn note_extra(&mut self, absent: &RecordBatch) -> Result<RecordBatch> {
-        let key = self.plan.claim.key_columns();
-        let pending: HashSet<u128> =
-            digests(&readable_keys(&key, &self.rules()?.lately_deleted)?, &key)?.into_iter().collect();
-        let extra = keep(absent, digests(absent, &key)?.iter().map(|key| !pending.contains(key)))?;
+    pub(super) async fn note_extra(&mut self, absent: &RecordBatch) -> Result<RecordBatch> {
+        let (plan, key) = (self.plan, self.plan.claim.key_columns());
+        if let (Some(from), None, 1..) = (self.rules()?.deletes_from, &self.lately_deleted, absent.num_rows()) {
+            self.lately_deleted = Some(match self.source.delete_log(&plan.query.object, from, plan.claim.now).await? {
+                DeleteLog::Covered { keys, .. } => key_set(&key, &keys)?,
+                DeleteLog::Gap(_) => HashSet::new(),
+            });
+        }
+        let is_pending = |key: &u128| self.lately_deleted.as_ref().is_some_and(|keys| keys.contains(key));
+        let extra = keep(absent, digests(absent, &key)?.iter().map(|key| !is_pending(key)))?;
         let findings = &mut self.tally.findings;
         findings.pending += (absent.num_rows() - extra.num_rows()) as u64;
         findings.extra += extra.num_rows() as u64;
@@ -156,6 +184,10 @@ impl<'a> Extraction<'a> {
             .try_for_each(|row| add_example(&mut findings.extra_keys, || name_row(&extra, &key, row)))?;
         Ok(extra)
     }
+}
+
+fn key_set(key: &[Column], keys: &[KeyText]) -> Result<HashSet<u128>> {
+    Ok(digests(&readable_keys(key, keys)?, key)?.into_iter().collect())
 }
 
 fn differing(

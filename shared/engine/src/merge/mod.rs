@@ -5,6 +5,7 @@ mod publish;
 pub(crate) mod summary;
 
 use strandline_model::Result;
+use strandline_model::claim::Method;
 use strandline_model::decide::upkeep::guard_deletes;
 
 use crate::dispatch::Call;
@@ -12,6 +13,7 @@ use crate::flow::Planned;
 use crate::message::{Message, Step, Turn};
 use crate::state::chunk::{Chunk, Duty, Tally};
 use crate::state::keys;
+use crate::state::plan::{Plan, Reconcile};
 use crate::{Engine, staged};
 
 impl Engine {
@@ -20,7 +22,7 @@ impl Engine {
         let Some(object) = self.load_planned(&call.run, turn).await? else { return Ok(()) };
         let chunks = self.load_chunks(&object.work).await?;
         let tally = Tally::sum(&chunks);
-        guard_deletes(tally.swept, tally.scanned, object.plan.reconcile.max_deletes_percent)?;
+        guard_removals(&object.plan, &tally)?;
         // One batch or none goes in the transaction that publishes, which saves a small table a step.
         let is_small =
             !object.plan.fills_early && chunks.iter().map(|chunk| chunk.unmerged().len()).sum::<usize>() <= 1;
@@ -80,5 +82,16 @@ impl Engine {
             }
         }
         Ok(())
+    }
+}
+
+fn guard_removals(plan: &Plan, tally: &Tally) -> Result<()> {
+    let Reconcile { max_deletes_percent, doubt, .. } = plan.reconcile;
+    guard_deletes(tally.swept, tally.scanned, max_deletes_percent, doubt)?;
+    match (&plan.claim.method, doubt, plan.claim.during.rows) {
+        (Method::Replace, Some(_), Some(rows)) => {
+            guard_deletes(rows.saturating_sub(tally.read), rows, max_deletes_percent, doubt)
+        }
+        _ => Ok(()),
     }
 }

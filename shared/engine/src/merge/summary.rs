@@ -11,14 +11,16 @@ use crate::state::object::{Object, ObjectPhase, add_notes};
 use crate::state::plan::Plan;
 use crate::state::run::StoredStatus;
 
+const MENDED_KEYS_NAMED: usize = 3;
+
 /// A comparison that finds no damage has nothing to publish.
 pub(super) fn needs_publishing(plan: &Plan, tally: &Tally) -> bool {
-    plan.writes && (plan.verify.is_none() || damage(plan, &tally.findings) > 0)
+    plan.writes && (plan.verify.is_none() || damage(plan, tally) > 0)
 }
 
-fn damage(plan: &Plan, findings: &Findings) -> u64 {
+fn damage(plan: &Plan, Tally { findings, first_versions, .. }: &Tally) -> u64 {
     let counts_extra = plan.verify.as_ref().is_some_and(|rules| rules.extra_is_damage);
-    findings.missing + findings.different + if counts_extra { findings.extra } else { 0 }
+    findings.missing + findings.different - first_versions + if counts_extra { findings.extra } else { 0 }
 }
 
 /// Adds what the chunks have done so far.
@@ -65,7 +67,12 @@ pub(super) fn summarise(
     }
     if published.is_some() || object.phase == ObjectPhase::Working {
         (report.status, report.error) = (Status::Succeeded, None);
-        report.findings = plan.verify.as_ref().map(|_| judged(plan, tally.findings, published));
+        if plan.verify.is_some() {
+            judge(&mut report, plan, tally);
+        } else {
+            report.audited = tally.findings.compared;
+            report.warnings.extend(mended(report.counts.repaired, &tally.findings));
+        }
     }
     if let rejected @ 1.. = report.counts.rejected {
         report
@@ -79,13 +86,25 @@ pub(super) fn summarise(
     Ok(report)
 }
 
-fn judged(plan: &Plan, findings: Findings, published: Option<Counts>) -> Findings {
-    let damage = damage(plan, &findings);
-    let repaired = published.map_or(0, |counts| match plan.claim.method {
+fn judge(report: &mut ObjectReport, plan: &Plan, tally: Tally) {
+    let (damage, counts) = (damage(plan, &tally), &mut report.counts);
+    counts.repaired = match plan.claim.method {
         Method::Replace => damage.saturating_sub(counts.rejected),
         _ => damage.min(counts.inserted + counts.updated + counts.deleted),
-    });
-    Findings { repaired, equal: repaired == damage, ..findings }
+    };
+    let findings = tally.findings;
+    let equal = counts.repaired == findings.missing + findings.different + findings.extra;
+    report.findings = Some(Findings { equal, explained: !equal && counts.repaired == damage, ..findings });
+}
+
+/// Rows that no cursor showed are mended, but their owner will want to know why that was needed.
+fn mended(rows: u64, findings: &Findings) -> Option<String> {
+    let keys: Vec<&str> =
+        findings.missing_keys.iter().chain(&findings.different_keys).take(MENDED_KEYS_NAMED).map(String::as_str).collect();
+    let examples = if keys.is_empty() { String::new() } else { format!(" (such as {})", keys.join("; ")) };
+    (rows > 0).then(|| {
+        format!("rows that the audit mended, as they had changed without their cursor or in the target: {rows}{examples}")
+    })
 }
 
 /// `None` when there is nothing to store.
@@ -103,7 +122,7 @@ pub(super) fn updated_status(
         (Status::Failed, ..) => status.last_error = report.error.clone(),
         (Status::Succeeded, _, Some(findings)) => {
             status.last_verified_at = report.started_at;
-            status.last_equal_at = if findings.equal { report.started_at } else { status.last_equal_at };
+            status.last_equal_at = if findings.has_damage() { status.last_equal_at } else { report.started_at };
         }
         (Status::Succeeded, Some(plan), None) => {
             let progress = plan.claim.after.progress.clone().unwrap_or_default();
@@ -111,6 +130,10 @@ pub(super) fn updated_status(
             (status.watermark, status.earliest, status.reached_oldest) =
                 (report.watermark.clone(), report.earliest, progress.reached_oldest);
             status.last_full_at = progress.full_at;
+            status.audit = progress.audit.map(|mut audit| {
+                audit.note_repairs(report.counts.repaired, plan.claim.now);
+                audit.status()
+            });
             status.reset_pending &= !plan.was_reset;
             if report.kind.is_some_and(|kind| kind.brings_up_to_date()) {
                 status.fresh_as_of = report.started_at;

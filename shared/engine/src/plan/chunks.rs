@@ -3,18 +3,20 @@
 use futures::TryStreamExt;
 use strandline_model::claim::Method;
 use strandline_model::config::Load;
+use strandline_model::cursor::CursorKind;
 use strandline_model::decide::pending::Horizon;
-use strandline_model::decide::window;
+use strandline_model::decide::{marks, window};
 use strandline_model::query::{Predicate, Purpose, Query, Slice};
-use strandline_model::record::{Overlap, Progress};
+use strandline_model::record::{Mark, Overlap, Progress};
 use strandline_model::report::LoadKind;
 use strandline_model::request::Work;
 use strandline_model::{Instant, Result};
 
 use super::draft::{Draft, Planner, Survey};
+use super::upkeep::log_gap;
 use crate::ports::{Read, ReadOptions, Rows};
 use crate::state::chunk::Job;
-use crate::state::plan::Verify;
+use crate::state::plan::{Plan, Verify};
 
 /// A smaller overlap is read again, which is cheap, and keeps its warnings coming.
 const FINGERPRINTED_ROWS_MIN: u64 = 5000;
@@ -51,12 +53,17 @@ impl Planner<'_> {
         let reads_all = self.plan_upkeep(survey, draft, &mut progress).await?;
         let wanted = self.wanted(survey, draft, decision.earliest)?;
         draft.plan.query.filter = wanted.clone();
-        let mut is_unchanged = false;
+        let mut horizon = None;
         if let Some(cursor) = cursor {
-            let low = window::low(&progress, options.lookback, probe.zone)?.filter(|_| !reads_all);
-            progress = window::advance(&progress, probe, &mut draft.warnings);
+            let before = progress.clone();
+            progress = window::advance(&before, probe, &mut draft.warnings);
+            progress.marks = self.marks(survey, draft, &before).await?;
+            let next_low = window::low(&progress, options.lookback, probe.zone);
+            // A gap that this run is the first to see may hide rows that are there already.
+            let gap = progress.marks.last().map_or(before.watermark, |mark| mark.floor);
+            let low = marks::lower(window::low(&before, options.lookback, probe.zone), gap).filter(|_| !reads_all);
             let from = |low| Predicate::all([window::from(cursor, low), wanted.clone()]);
-            if let Some(next_low) = window::low(&progress, options.lookback, probe.zone)?
+            if let Some(next_low) = next_low
                 && survey.object.estimated_rows.is_none_or(|rows| rows >= FINGERPRINTED_ROWS_MIN)
             {
                 let checksum = self
@@ -66,22 +73,36 @@ impl Planner<'_> {
                 progress.overlap = checksum
                     .filter(|sum| sum.rows >= FINGERPRINTED_ROWS_MIN)
                     .map(|checksum| Overlap { low: next_low, checksum });
-                is_unchanged = low == Some(next_low)
-                    && progress.overlap.is_some()
-                    && progress.overlap == decision.progress.overlap;
             }
+            let is_unchanged = low == next_low && progress.overlap.is_some() && progress.overlap == decision.progress.overlap;
+            horizon = Some(Horizon::after(&before, low, is_unchanged && !survey.state.has_rejects));
             draft.plan.low = low;
             draft.plan.query.filter = low.map_or_else(|| wanted.clone(), from);
         }
+        self.plan_departures(survey, draft).await?;
+        self.plan_audit(survey, draft, &mut progress, horizon, wanted).await?;
         let after = &mut draft.plan.claim.after;
         (after.settings, after.progress, after.first_earliest) =
             (spec.settings.clone(), Some(progress), None);
         after.unfilled.clear();
-        if is_unchanged && !survey.state.has_rejects {
+        if horizon.is_some_and(|horizon| horizon.is_settled) {
             draft.rows = Some(0);
             return Ok(Vec::new());
         }
         self.read_jobs(draft, Job::Read).await
+    }
+
+    /// The marks that an integer cursor is left with, where it looks back by time.
+    async fn marks(&self, survey: &Survey<'_>, draft: &Draft, before: &Progress) -> Result<Vec<Mark>> {
+        let Survey { options, spec, probe, .. } = survey;
+        let Some(lookback) = window::integer_lookback(options.lookback).filter(|_| probe.kind == CursorKind::Integer)
+        else {
+            return Ok(Vec::new());
+        };
+        let columns = spec.cursor.iter().cloned().collect();
+        let query = Query { columns, key: Vec::new(), filter: None, ..draft.plan.query.clone() };
+        let gap = marks::floor(&self.source.greatest(&query, marks::GREATEST_VALUES).await?);
+        Ok(marks::advance(before, marks::lower(probe.high, gap.or(probe.high)), lookback, probe.now))
     }
 
     async fn cut_period(
@@ -135,7 +156,7 @@ impl Planner<'_> {
         let Survey { options, object, spec, probe, decision, .. } = survey;
         draft.plan.query.filter = self.wanted(survey, draft, decision.earliest)?;
         let progress = &decision.progress;
-        let low = window::low(progress, options.lookback, probe.zone)?;
+        let low = window::low(progress, options.lookback, probe.zone);
         let is_settled = match (&spec.cursor, &progress.overlap) {
             (Some(cursor), Some(overlap)) if low == Some(overlap.low) => {
                 let query = &draft.plan.query;
@@ -145,20 +166,14 @@ impl Planner<'_> {
             }
             _ => false,
         };
-        let horizon =
-            Horizon { watermark: progress.watermark, low, is_held: !progress.holds.is_empty(), is_settled };
-        let lately_deleted = self.lately_deleted(survey).await?;
         let plan = &mut draft.plan;
-        let formulas = plan
-            .query
-            .columns
-            .iter()
-            .zip(&plan.claim.columns)
-            .filter(|(source, _)| object.formulas.contains(&source.name));
-        let formulas = formulas.map(|(_, target)| target.name.clone()).collect();
         let extra_is_damage = spec.replicates_deletes() && spec.marks_deletes() == plan.claim.soft_deletes;
-        plan.verify =
-            Some(Verify { horizon: plan.cursor.map(|_| horizon), formulas, lately_deleted, extra_is_damage });
+        plan.verify = Some(Verify {
+            horizon: plan.cursor.map(|_| Horizon::after(progress, low, is_settled)),
+            formulas: formulas(survey, plan),
+            deletes_from: progress.deletes_until.filter(|_| log_gap(survey).is_none()),
+            extra_is_damage,
+        });
         plan.reconcile.deletes = plan.writes && extra_is_damage;
         if plan.claim.key.is_empty() {
             let shares = object
@@ -169,15 +184,21 @@ impl Planner<'_> {
             draft.jobs.extend((0..shares).map(|share| Job::Count { share, shares }));
             return if draft.plan.writes { self.read_jobs(draft, Job::Read).await } else { Ok(Vec::new()) };
         }
-        let (contents, held) = (self.target.contents(&plan.claim)?, plan.contents_query(&plan.delivered()));
-        if plan.query.key_is_unique
-            && let Some(scheme) = self.source.checksum_scheme(&plan.delivered_query()).await?
-            && contents.checksum_scheme(&held).await? == Some(scheme)
-        {
+        if self.checksums_compare(plan).await? {
             return self.read_jobs(draft, Job::Checksum).await;
         }
         self.add_backward_jobs(draft).await?;
         self.read_jobs(draft, Job::Forward).await
+    }
+
+    pub(super) async fn checksums_compare(&self, plan: &Plan) -> Result<bool> {
+        let (contents, held) = (self.target.contents(&plan.claim)?, plan.contents_query(&plan.delivered()));
+        if plan.query.key_is_unique
+            && let Some(scheme) = self.source.checksum_scheme(&plan.checksum_query()).await?
+        {
+            return Ok(contents.checksum_scheme(&held).await? == Some(scheme));
+        }
+        Ok(false)
     }
 
     /// The rows that belong in the target: those that pass `where`, from the earliest date on.
@@ -223,4 +244,11 @@ impl Planner<'_> {
         }
         Ok(false)
     }
+}
+
+/// The target names of the columns that change with no stamp moving.
+pub(super) fn formulas(survey: &Survey<'_>, plan: &Plan) -> Vec<String> {
+    let columns = plan.query.columns.iter().zip(&plan.claim.columns);
+    let formulas = columns.filter(|(source, _)| survey.object.formulas.contains(&source.name));
+    formulas.map(|(_, target)| target.name.clone()).collect()
 }

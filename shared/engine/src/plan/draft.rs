@@ -5,7 +5,7 @@ use strandline_model::claim::{Claim, DELETED_AT, LogRule, Method, TableState};
 use strandline_model::config::{CommitInterval, Load, ObjectOptions, Task};
 use strandline_model::cursor::Cursor;
 use strandline_model::decide::drift::{Drift, Shapes, reconcile};
-use strandline_model::decide::load::{Decision, Facts, Verdict, decide};
+use strandline_model::decide::load::{Decision, Facts, Verdict, decide, still_upserted};
 use strandline_model::decide::objects::{Chosen, options_for};
 use strandline_model::decide::spec::{Spec, settle};
 use strandline_model::decide::window::{Stamps, time_kind};
@@ -67,14 +67,18 @@ pub(super) struct Survey<'a> {
 
 impl Planner<'_> {
     pub async fn draft(&self, chosen: &Chosen) -> Result<Outcome> {
-        let options = &options_for(self.task, chosen)?;
+        let mut options = options_for(self.task, chosen)?;
         let (system, table) = (self.target.traits().system, &chosen.table);
         let object = self
             .source
             .describe(&chosen.name, DescribeOptions { blobs: options.blobs, target: Some(system) })
             .await?;
-        let spec = settle(options, chosen.by_pattern, &object, system)?;
+        let mut spec = settle(&options, chosen.by_pattern, &object, system)?;
         let state = self.target.inspect(table).await?;
+        if let Some(kept) = still_upserted(&options, &spec, &state).filter(|_| !self.reset && self.work != Work::Full) {
+            (spec, options) = (settle(&kept, chosen.by_pattern, &object, system)?, kept);
+        }
+        let options = &options;
         let probe = self.source.probe(&object, spec.cursor.as_ref(), options.cursor_timezone).await?;
         let stamps = Stamps::new(&spec, &probe);
         let owner = Owner {
@@ -149,9 +153,11 @@ impl Planner<'_> {
             reconcile: Reconcile {
                 filter: options.filter.clone().map(Predicate::Written),
                 max_deletes_percent: options.max_deletes_percent,
+                doubt: decision.doubt,
                 ..Reconcile::default()
             },
             verify: None,
+            audit: None,
             early_chunks: 0,
             chunks: 0,
             batch_rows: match self.task.commit_interval {
@@ -166,7 +172,7 @@ impl Planner<'_> {
         let mut warnings = [object.warnings.as_slice(), &spec.warnings, &drift.warnings].concat();
         if spec.is_log && decision.was_emptied {
             warnings.push(format!(
-                "{} was emptied, and rows that it was given before are not delivered again; `strandline reset` starts it afresh",
+                "{} was emptied or re-created, and rows that it was given before are not delivered again; `strandline reset` starts it afresh",
                 chosen.table
             ));
         }

@@ -1,5 +1,6 @@
 //! The plan step: decides one object's load, cuts it into chunks, records them and claims the table.
 
+mod audit;
 mod chunks;
 mod draft;
 mod upkeep;

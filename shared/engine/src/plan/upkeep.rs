@@ -3,7 +3,7 @@
 use strandline_model::claim::Method;
 use strandline_model::config::{Every, Load};
 use strandline_model::data::keys::KeyText;
-use strandline_model::decide::upkeep::{formulas_are_due, sweep_is_due};
+use strandline_model::decide::upkeep::{Doubt, formulas_are_due, sweep_is_due};
 use strandline_model::decide::window::deletes_from;
 use strandline_model::query::{DeleteLog, DeleteTracking, Purpose};
 use strandline_model::record::Progress;
@@ -29,7 +29,7 @@ impl Planner<'_> {
         // What a failed attempt or a period delivered may be gone by now. Where a first load may remove
         // nothing, the next run sweeps.
         let has_delivered = !decision.replaces && !decision.known.columns.is_empty();
-        let may_sweep = has_delivered && !decision.known.foreign_rows && decision.earliest.is_none();
+        let may_sweep = has_delivered && !decision.known.foreign_rows;
         if decision.replaces || (decision.purpose == Purpose::FirstLoad && !may_sweep) {
             let clean_at = (!has_delivered).then_some(probe.now);
             progress.swept_at = clean_at;
@@ -61,7 +61,7 @@ impl Planner<'_> {
         if rereads || !plan.reconcile.patched.is_empty() {
             draft.reason.push_str("; formulas or new columns are brought up to date");
         }
-        if draft.plan.reconcile.deletes || !draft.plan.reconcile.patched.is_empty() {
+        if draft.plan.reconcile.scans_target() || counts_dropped_keys(survey) {
             self.add_backward_jobs(draft).await?;
         }
         if state.has_rejects && !decision.replaces && !decision.recreates && !spec.key.is_empty() {
@@ -81,8 +81,13 @@ impl Planner<'_> {
     ) -> Result<()> {
         let Survey { options, object, probe, decision, .. } = survey;
         draft.plan.query.with_deleted = object.deletes != DeleteTracking::None;
-        let mut sweeps = decision.kind == LoadKind::Full
-            || sweep_is_due(options.sweep_every, object.deletes, progress.swept_at, probe.now);
+        // A row can leave `where` with no stamp moving, through a formula or a relative date.
+        let tracking = match (object.deletes, &options.filter) {
+            (DeleteTracking::Logged, Some(_)) => DeleteTracking::Partial,
+            (tracking, _) => tracking,
+        };
+        let mut sweeps =
+            decision.kind == LoadKind::Full || sweep_is_due(options.sweep_every, tracking, progress.swept_at, probe.now);
         if object.deletes == DeleteTracking::Logged && !sweeps {
             match self.delete_log(survey, progress.deletes_until, probe.now).await? {
                 DeleteLog::Covered { keys, until } => {
@@ -128,12 +133,15 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Keys that a verification should count as pending, not as extra.
-    pub(super) async fn lately_deleted(&self, survey: &Survey<'_>) -> Result<Vec<KeyText>> {
-        Ok(match self.delete_log(survey, survey.decision.progress.deletes_until, survey.probe.now).await? {
-            DeleteLog::Covered { keys, .. } => keys.into_iter().take(KEYS_PER_JOB).collect(),
-            DeleteLog::Gap(_) => Vec::new(),
-        })
+    /// Looks for rows that an edit took out of `where`, at a source whose keys are not swept at every run.
+    pub(super) async fn plan_departures(&self, survey: &Survey<'_>, draft: &mut Draft) -> Result<()> {
+        let plan = &draft.plan;
+        if plan.query.with_deleted && survey.options.filter.is_some() && !plan.reconcile.deletes {
+            let limits = self.engine.limits;
+            let split = self.source.split(&plan.changed_keys_query(), limits.chunk_rows, limits.chunks_max).await?;
+            draft.jobs.extend(split.slices.into_iter().map(Job::Departed));
+        }
+        Ok(())
     }
 
     async fn delete_log(
@@ -142,17 +150,26 @@ impl Planner<'_> {
         from: Option<Instant>,
         until: Instant,
     ) -> Result<DeleteLog> {
-        let Survey { object, spec, .. } = survey;
-        let gap = match from {
-            _ if object.deletes != DeleteTracking::Logged => "the source keeps no log of them",
-            _ if object.unique_keys.first() != Some(&spec.settings.key) => {
-                "the source's delete log does not have this key"
-            }
-            None => "deletes were not followed until now",
-            Some(from) => return self.source.delete_log(&object.name, from, until).await,
-        };
-        Ok(DeleteLog::Gap(gap.to_owned()))
+        match (log_gap(survey), from) {
+            (None, Some(from)) => self.source.delete_log(&survey.object.name, from, until).await,
+            (gap, _) => Ok(DeleteLog::Gap(gap.unwrap_or("deletes were not followed until now").to_owned())),
+        }
     }
+}
+
+/// Why the source's delete log is of no use to this object.
+pub(super) fn log_gap(Survey { object, spec, .. }: &Survey<'_>) -> Option<&'static str> {
+    if object.deletes != DeleteTracking::Logged {
+        return Some("the source keeps no log of them");
+    }
+    (object.unique_keys.first() != Some(&spec.settings.key)).then_some("the source's delete log does not have this key")
+}
+
+/// Another source may have as many rows as the table, but other ones.
+fn counts_dropped_keys(Survey { spec, state, decision, .. }: &Survey<'_>) -> bool {
+    let has_same_key = !spec.key.is_empty() && decision.known.settings.key == spec.settings.key;
+    let can_be_read = !state.columns.is_empty() && decision.known.had_rows;
+    decision.replaces && decision.doubt == Some(Doubt::OtherSource) && has_same_key && can_be_read
 }
 
 fn key_jobs(keys: &[KeyText], job: fn(Vec<KeyText>) -> Job) -> impl Iterator<Item = Job> {

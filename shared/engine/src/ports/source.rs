@@ -3,9 +3,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use strandline_model::batch::Reject;
+use strandline_model::cursor::Cursor;
 use strandline_model::data::RecordBatch;
 use strandline_model::query::{
-    Checksum, DeleteLog, DescribeOptions, Described, Listed, Probe, Query, Slice, Split,
+    Checksum, DeleteLog, DescribeOptions, Described, Listed, NextSlice, Probe, Query, Slice, Split,
 };
 use strandline_model::schema::Column;
 use strandline_model::{Instant, Result};
@@ -105,6 +106,17 @@ pub trait Source: Rows {
     /// Changes whenever a row of the query is written, at much less cost than reading them.
     async fn fingerprint(&self, _query: &Query) -> Result<Option<Checksum>> {
         Ok(None)
+    }
+
+    /// Cuts about `rows` off the start of `rest`, or of the whole table, in key order and ignoring the filter.
+    /// Rows that share a key stay together. `None` from a source that cannot do so.
+    async fn next_slice(&self, _query: &Query, _rest: Option<&Slice>, _rows: u64) -> Result<Option<NextSlice>> {
+        Ok(None)
+    }
+
+    /// The greatest `count` values of the query's only column, in descending order and without NULLs.
+    async fn greatest(&self, _query: &Query, _count: usize) -> Result<Vec<Cursor>> {
+        Ok(Vec::new())
     }
 
     /// Asked only of objects with `DeleteTracking::Logged`.

@@ -13,6 +13,13 @@ impl Engine {
         let objects: Vec<Object> = self.store().values(&keys::objects(&run.id), None).await?;
         let reports: Vec<ObjectReport> = objects.into_iter().map(|object| object.report).collect();
         let (outcome, now) = (outcome(&reports), self.now());
+        let failed: Vec<String> =
+            reports.iter().filter(|report| report.status == Status::Failed).map(|report| report.object.clone()).collect();
+        // The next flush tries failed objects again. A run that could load nothing at all is more likely set up wrong.
+        let goes_on = match outcome.status {
+            Status::Failed => run.round > 0 || failed.len() < reports.len(),
+            status => status == Status::Succeeded,
+        };
         if run.request.continuous.is_some() {
             let started_at = reports.iter().filter_map(|report| report.started_at).min().unwrap_or(now);
             let api_calls = reports.iter().map(|report| report.api_calls).sum();
@@ -29,7 +36,7 @@ impl Engine {
             }
         }
         let continuous = match (&run.stop, run.request.continuous) {
-            (None, Some(continuous)) if outcome.status == Status::Succeeded => continuous,
+            (None, Some(continuous)) if goes_on => continuous,
             // A stop that came too late to hold anything back is no stop.
             (Some(stop), continuous) if continuous.is_some() || outcome.status != Status::Succeeded => {
                 return self.end(run, stop.clone()).await;
@@ -45,6 +52,7 @@ impl Engine {
             if limit.is_some_and(|limit| limit <= now) && !owes_refresh {
                 run.end(now, outcome.clone());
             } else {
+                run.refresh_again(&failed);
                 (run.phase, run.flushing_since) = (Phase::Waiting { until }, Some(since));
             }
         })

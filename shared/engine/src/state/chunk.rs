@@ -46,6 +46,12 @@ pub(crate) enum Job {
     Forward(Slice),
     /// Do both, unless the two sides' checksums agree.
     Checksum(Slice),
+    /// Offer a log these rows again. It takes those that it has not had.
+    Reread(Slice),
+    /// The same for a table with no key, but only at cursor values where it has fewer rows than the source.
+    TopUp(Slice),
+    /// Delete those of these changed rows that no longer pass `where`.
+    Departed(Slice),
     /// Compare one share of a keyless table's rows as multisets.
     Count { share: u32, shares: u32 },
     /// Delete those of these keys that the source really lacks.
@@ -124,6 +130,8 @@ pub(crate) struct Tally {
     pub null_cursors: u64,
     pub conformed: Conformed,
     pub findings: Findings,
+    /// Those of the different rows that an archive keeps as it first got them.
+    pub first_versions: u64,
     pub warnings: Vec<String>,
 }
 
@@ -141,6 +149,7 @@ impl Tally {
         self.scanned += other.scanned;
         self.swept += other.swept;
         self.null_cursors += other.null_cursors;
+        self.first_versions += other.first_versions;
         self.conformed.texts_with_nul += other.conformed.texts_with_nul;
         self.conformed.zero_dates += other.conformed.zero_dates;
         add_notes(&mut self.warnings, &other.warnings);

@@ -70,12 +70,16 @@ impl Object {
         }
         let Some(earlier) = &self.earlier else { return total };
         total.counts += earlier.counts;
+        total.audited += earlier.audited;
         total.bytes += earlier.bytes;
         total.api_calls += earlier.api_calls;
         total.started_at = earlier.started_at;
         total.kind = total.kind.or(earlier.kind);
         total.watermark = total.watermark.or_else(|| earlier.watermark.clone());
         add_notes(&mut total.warnings, &earlier.warnings);
+        if let Some(error) = earlier.error.as_ref().filter(|error| total.error.as_ref() != Some(*error)) {
+            add_notes(&mut total.warnings, &[format!("an earlier flush failed: {}", error.message)]);
+        }
         add_notes(&mut total.schema_changes, &earlier.schema_changes);
         total
     }

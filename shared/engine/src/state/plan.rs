@@ -1,12 +1,14 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use strandline_model::Instant;
 use strandline_model::batch::Op;
 use strandline_model::claim::Claim;
 use strandline_model::config::Load;
 use strandline_model::cursor::Cursor;
-use strandline_model::data::keys::KeyText;
 use strandline_model::decide::pending::Horizon;
+use strandline_model::decide::upkeep::Doubt;
+use strandline_model::decide::window;
 use strandline_model::query::{Predicate, Purpose, Query};
 use strandline_model::schema::{Column, System};
 
@@ -31,6 +33,7 @@ pub(crate) struct Plan {
     pub low: Option<Cursor>,
     pub reconcile: Reconcile,
     pub verify: Option<Verify>,
+    pub audit: Option<AuditPlan>,
 
     /// Chunks below this reconcile. They are read first and merged first, so that later reads win.
     pub early_chunks: u32,
@@ -53,8 +56,15 @@ pub(crate) struct Reconcile {
     #[serde(default)]
     pub retries_deletes: bool,
     pub max_deletes_percent: Option<f64>,
+    pub doubt: Option<Doubt>,
     /// Columns to bring up to date in rows that are there.
     pub patched: Vec<usize>,
+}
+
+impl Reconcile {
+    pub fn scans_target(&self) -> bool {
+        self.deletes || !self.patched.is_empty()
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -63,9 +73,20 @@ pub(crate) struct Verify {
     pub horizon: Option<Horizon>,
     /// Target names of columns that are allowed to lag.
     pub formulas: Vec<String>,
-    /// Keys that the source's log says were deleted after the last run.
-    pub lately_deleted: Vec<KeyText>,
+    /// Keys in the source's delete log from here on were deleted after the last run.
+    pub deletes_from: Option<Instant>,
     pub extra_is_damage: bool,
+}
+
+/// The slice of the rolling audit that a load compares first.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct AuditPlan {
+    /// The chunks below this are the audit's.
+    pub chunks: u32,
+    pub filter: Option<Predicate>,
+    pub rules: Verify,
+    /// Some rows are in quarantine, which tries them again by itself.
+    pub has_rejects: bool,
 }
 
 impl Plan {
@@ -117,9 +138,27 @@ impl Plan {
         }
     }
 
-    /// `query` without a cursor that is not delivered.
-    pub fn delivered_query(&self) -> Query {
-        Query { columns: self.query.columns[..self.claim.columns.len()].to_vec(), ..self.query.clone() }
+    /// For reading the source's side of a comparison.
+    pub fn compared_query(&self) -> Query {
+        let Some(audit) = &self.audit else { return self.query.clone() };
+        let query =
+            Query { filter: audit.filter.clone(), purpose: Purpose::Verify, with_deleted: false, ..self.query.clone() };
+        match self.cursor.filter(|_| self.claim.key.is_empty()) {
+            // Identical rows must fall in one slice, and they share a cursor value.
+            Some(at) => Query { key: vec![query.columns[at].clone()], key_is_unique: false, ..query },
+            None => query,
+        }
+    }
+
+    /// `compared_query` without a cursor that is not delivered.
+    pub fn checksum_query(&self) -> Query {
+        Query { columns: self.query.columns[..self.claim.columns.len()].to_vec(), ..self.compared_query() }
+    }
+
+    /// For the keys of the rows that changed in this run's window, whether or not they pass `where`.
+    pub fn changed_keys_query(&self) -> Query {
+        let window = self.cursor.zip(self.low).and_then(|(at, low)| window::from(&self.query.columns[at], low));
+        Query { filter: window, purpose: Purpose::Increment, ..self.lookup_query(&self.key()) }
     }
 
     /// The key and the patched columns.

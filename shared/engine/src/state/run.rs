@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use strandline_model::Instant;
 use strandline_model::config::{CommitInterval, Task};
-use strandline_model::decide::objects::Chosen;
+use strandline_model::decide::objects::{Chosen, is_among};
 use strandline_model::report::{ObjectStatus, RunError, RunReport, Status};
 use strandline_model::request::{Request, Trigger, Work};
 
@@ -116,6 +116,23 @@ impl Run {
         let is_to_come = |round: u32| round > self.round || (round == self.round && !is_waiting);
         self.refresh.as_ref().is_some_and(|refresh| is_to_come(refresh.round))
             || (self.request.work == Work::Full && is_to_come(0))
+    }
+
+    /// Carries this round's full refresh over to the next, for the objects in which it failed.
+    pub fn refresh_again(&mut self, failed: &[String]) {
+        let asked = match &self.refresh {
+            Some(refresh) if refresh.round == self.round => refresh.objects.as_slice(),
+            _ if self.round == 0 && self.request.work == Work::Full => &[],
+            _ => return,
+        };
+        let mut objects: Vec<String> = failed.iter().filter(|object| is_among(asked, object)).cloned().collect();
+        match self.refresh.take_if(|next| next.round > self.round && !objects.is_empty()) {
+            Some(next) if next.objects.is_empty() => objects.clear(),
+            Some(next) => objects.extend(next.objects),
+            None if objects.is_empty() => return,
+            None => {}
+        }
+        self.refresh = Some(Refresh { round: self.round + 1, objects });
     }
 
     /// The report without its objects.

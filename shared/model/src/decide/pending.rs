@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::cursor::Cursor;
+use crate::record::Progress;
 
 /// Where the last run left off. `None` stands before every value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +19,10 @@ pub struct Horizon {
 }
 
 impl Horizon {
+    pub fn after(progress: &Progress, low: Option<Cursor>, is_settled: bool) -> Self {
+        Self { watermark: progress.watermark, low, is_held: !progress.holds.is_empty(), is_settled }
+    }
+
     /// Whether a source row with this cursor value may have appeared after the last run.
     pub fn may_be_new(&self, cursor: Option<Cursor>) -> bool {
         let (Some(cursor), Some(watermark)) = (cursor, self.watermark) else { return !self.is_settled };
