@@ -194,6 +194,8 @@ components:
         unchanged: *count
         deleted: *count
         rejected: *count
+        audited: {type: integer, description: Rows that the rolling audit compared.}
+        repaired: {type: integer, description: Rows that the audit or a repair mended.}
         watermark: &watermark {type: [string, integer, "null"], description: In the cursor's own type.}
         earliest: *maybe_instant
         warnings: *texts
@@ -207,12 +209,12 @@ components:
           properties: {total: *count, extracted: *count, merged: *count, continuations: *count}
         started_at: *maybe_instant
         ended_at: *maybe_instant
-        equal: {type: boolean, description: No damage is left.}
+        equal: {type: boolean, description: "No row is missing, extra or different, after any repair."}
+        explained: {type: boolean, description: "It is not equal, but only for rows kept on purpose."}
         compared: *count
         missing: *count
         extra: *count
         different: *count
-        repaired: *count
         pending: {type: integer, description: "Rows changed since the last run, which the next one will bring."}
         missing_keys: *texts
         extra_keys: *texts
@@ -249,6 +251,16 @@ components:
         last_full_at: *maybe_instant
         full_refresh_due_at: *maybe_instant
         last_verified_at: *maybe_instant
-        last_equal_at: *maybe_instant
+        last_equal_at: {type: [string, "null"], format: date-time, description: When a verification last left no damage.}
+        audit:
+          type: [object, "null"]
+          description: The rolling audit, where there is one.
+          properties:
+            pass_began_at: *maybe_instant
+            covered_rows: *count
+            covered_percent: *count
+            completed_at: {type: [string, "null"], format: date-time, description: When every row had last been compared or read.}
+            repaired: *count
+            last_repaired_at: *maybe_instant
         last_error: *maybe_error
         reset_pending: {type: boolean}

@@ -96,6 +96,9 @@ pub enum Command {
         /// Confirm that the tables' rows may be lost
         #[arg(long)]
         yes: bool,
+        /// Take back a reset that no run has carried out yet
+        #[arg(long)]
+        cancel: bool,
     },
     /// Serve the HTTP API and the history page, and fire the schedules
     Serve(ServeArgs),

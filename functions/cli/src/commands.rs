@@ -43,7 +43,8 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Answer> {
         Command::Status { task } => status(&open().await?, task).await,
         Command::History { task, limit } => history(&open().await?, task, limit.into()).await,
         Command::Cancel { task } => cancel(&open().await?, task).await,
-        Command::Reset { scope, yes } => reset(&open().await?, scope, yes).await,
+        Command::Reset { scope, cancel: true, .. } => cancel_reset(&open().await?, scope).await,
+        Command::Reset { scope, yes, .. } => reset(&open().await?, scope, yes).await,
         Command::Serve(args) => {
             serve(open().await?, &args).await?;
             Answer::new(&json!({"status": "stopped"}), "")
@@ -176,6 +177,16 @@ async fn reset(backend: &Backend, scope: Scope, is_confirmed: bool) -> Result<An
     let text = match &objects[..] {
         [] => format!("{task} has loaded nothing yet."),
         _ => format!("The next run of {task} re-creates and loads: {}", objects.join(", ")),
+    };
+    Answer::new(&json!({"task": task, "objects": objects}), text::harmless(&text))
+}
+
+async fn cancel_reset(backend: &Backend, scope: Scope) -> Result<Answer> {
+    let task = backend.task(scope.task).await?;
+    let objects = backend.engine().cancel_reset(&task, &scope.objects).await?;
+    let text = match &objects[..] {
+        [] => format!("{task} has no pending reset."),
+        _ => format!("The next run of {task} keeps the tables of: {}", objects.join(", ")),
     };
     Answer::new(&json!({"task": task, "objects": objects}), text::harmless(&text))
 }

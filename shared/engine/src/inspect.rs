@@ -36,7 +36,7 @@ impl Engine {
                 run_id: "",
                 work: request.work,
                 force: request.force,
-                reset: self.is_reset_pending(&request.task, chosen).await?,
+                reset: self.is_reset_pending(&request.task, &chosen.name).await?,
                 source: &*source,
                 target: &*target,
             };

@@ -10,6 +10,7 @@ pub mod message;
 mod plan;
 pub mod ports;
 mod reports;
+mod reset;
 mod run;
 mod staged;
 mod state;

@@ -1,12 +1,12 @@
-//! The status of a task and its objects, and the mark that `reset` leaves there.
+//! The status of a task and its objects.
 
 use std::collections::BTreeMap;
 
+use strandline_model::Result;
 use strandline_model::config::{Load, Task};
 use strandline_model::decide::later;
-use strandline_model::decide::objects::{is_among, is_pattern, may_have, named, not_in_task, options_of};
+use strandline_model::decide::objects::{is_among, is_pattern, options_of};
 use strandline_model::report::{Mode, ObjectStatus, TaskStatus};
-use strandline_model::{Fault, Result};
 
 use crate::Engine;
 use crate::state::keys;
@@ -64,35 +64,5 @@ impl Engine {
                 status.last_full_at.zip(every).map(|(last, every)| later(last, every));
         }
         Ok(statuses)
-    }
-
-    /// Marks objects (none means all) to be re-created by their next run. Returns their names.
-    pub async fn reset(&self, name: &str, objects: &[String]) -> Result<Vec<String>> {
-        let config = self.ports.configs.current().await?.config;
-        let task = config.task(name)?;
-        let known: Vec<String> =
-            self.object_statuses(name, task).await?.into_iter().map(|status| status.object).collect();
-        let mut names = if objects.is_empty() { known.clone() } else { Vec::new() };
-        for wanted in objects {
-            match named(wanted, &known, String::as_str).as_slice() {
-                [] if may_have(task, wanted) => {
-                    return Err(Fault::invalid(
-                        format!("no run has met an object `{wanted}`"),
-                        "run the task first",
-                    ));
-                }
-                [] => return Err(not_in_task(task, wanted)),
-                found => names.extend(found.iter().map(|name| (*name).clone())),
-            }
-        }
-        for object in &names {
-            let mark = |stored: Option<&StoredStatus>| {
-                let mut next = stored.cloned().unwrap_or_default();
-                (next.status.object, next.status.reset_pending) = (object.clone(), true);
-                (Some(&next) != stored).then_some(next)
-            };
-            self.store().lasting().update(&keys::status(name, object), mark).await?;
-        }
-        Ok(names)
     }
 }

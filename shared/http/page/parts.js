@@ -14,7 +14,7 @@ const STAGES = {
 };
 
 export const isLive = (run) => run.status === "running" || run.status === "paused";
-export const hasDifferences = (item) => (item.objects ?? [item]).some((object) => object.equal === false);
+export const hasDifferences = (item) => (item.objects ?? [item]).some((object) => object.equal === false && !object.explained);
 export const kindName = (kind) => KINDS[kind] ?? capital(kind);
 export const triggerName = (run) => TRIGGERS[run.trigger];
 

@@ -7,6 +7,7 @@ import { bytes, capital, count, day, duration, elapsed, plural, prose, relative,
 import { cancelButton, destination, errorNote, hasDifferences, isLive, kindName, note, paragraph, runName, section, statusBadge, tile, triggerName } from "./parts.js";
 
 const LOADED = ["read", "inserted", "updated", "unchanged", "deleted", "rejected"];
+const AUDITED = ["audited", "repaired"];
 const FOUND = ["compared", "missing", "extra", "different", "repaired", "pending"];
 const ALARMING = new Set(["rejected", "missing", "extra", "different"]);
 
@@ -48,6 +49,7 @@ function objectCard(object) {
     object.chunks.total > 0 && chunks(object.chunks),
     object.kind && h("dl.figures", null,
       ("compared" in object ? FOUND : LOADED).map(figure),
+      object.audited > 0 && AUDITED.map(figure),
       object.watermark != null && text("Watermark", String(object.watermark)),
       object.earliest && text("Earliest date", day(object.earliest))),
     object.error && errorNote(object.error),

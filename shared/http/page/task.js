@@ -65,7 +65,7 @@ function summary(task) {
   const [fresh, verified] = [oldest(objects, "fresh_as_of"), oldest(objects, "last_verified_at")];
   const share = (test) => `${objects.filter(test).length} of ${plural(objects.length, "object")}`;
   const isLoaded = (object) => object.fresh_as_of;
-  const findings = objects.some(differs) ? `differences in ${share(differs)}` : `${share((object) => object.last_equal_at)} equal`;
+  const findings = objects.some(differs) ? `differences in ${share(differs)}` : `${share((object) => object.last_equal_at)} clean`;
   return h("dl.tiles", null,
     tile("Data as of", since(fresh), fresh && objects.every(isLoaded) ? utc(fresh) : `${share(isLoaded)} loaded`),
     tile("Next run", nextRun(task), task.schedule ?? "no schedule"),
@@ -107,11 +107,16 @@ function objectTable(objects, runs) {
       h("td", null, since(object.fresh_as_of)),
       h("td", null, object.watermark == null ? NONE : h("code", null, String(object.watermark))),
       h("td", null, object.earliest ? day(object.earliest) : object.fresh_as_of ? h("span.muted", null, "all rows") : NONE),
+      h("td", null, object.audit ? coverage(object.audit) : NONE),
       h("td", null, bars(points, "Rows read", (load) => load.read, count)),
       h("td", null, bars(points, "Duration", elapsed, duration)));
   };
   const legend = h("p.legend", null, ["full", "incremental", "failed"].map((kind) => h(`span.${kind}`, null, kind)), "square-root scale");
-  return section("Objects", legend, table(["Object", "Data as of", "Watermark", "Earliest date", "Rows read", "Duration"], objects.map(row)));
+  return section("Objects", legend, table(["Object", "Data as of", "Watermark", "Earliest date", "Audit", "Rows read", "Duration"], objects.map(row)));
+}
+
+function coverage({ covered_percent, completed_at, repaired }) {
+  return [`${covered_percent}% of this pass`, h("small", null, `last whole ${since(completed_at)}, ${count(repaired)} repaired`)];
 }
 
 function runTable(runs, hasOlder) {

@@ -1,4 +1,4 @@
-//! The ten promises under faults. `STRANDLINE_SEED=N` plays that history alone, with its trace.
+//! The thirteen promises under faults. `STRANDLINE_SEED=N` plays that history alone, with its trace.
 
 use std::collections::BTreeSet;
 use std::{env, thread};
@@ -30,7 +30,7 @@ fn late_commit_does_not_fail_a_published_run() {
 }
 
 #[test]
-fn every_history_keeps_the_ten_promises() {
+fn every_history_keeps_the_thirteen_promises() {
     if let Ok(seed) = env::var("STRANDLINE_SEED") {
         return assert_eq!(
             play(seed.parse().unwrap(), Options { prints_trace: true, flaw: None }).breach,
@@ -48,6 +48,8 @@ fn every_history_keeps_the_ten_promises() {
         "call refused: Permanent",
         "call refused: Quota",
         "call refused: Transient",
+        "change with no stamp",
+        "commit lost",
         "continuation",
         "damage",
         "drift",
@@ -61,9 +63,16 @@ fn every_history_keeps_the_ten_promises() {
         "object loaded: Verify",
         "object loaded: Window",
         "reply lost",
+        "row mended by the audit",
         "run Cancelled",
         "run Failed",
         "run Refused",
+        "secret renamed",
+        "settings changed",
+        "source empty",
+        "source replaced",
+        "table re-created",
+        "target restored",
         "worker frozen",
         "worker killed",
     ];

@@ -2,7 +2,7 @@
 
 use strandline_model::Result;
 use strandline_model::batch::Counts;
-use strandline_model::report::{LoadKind, ObjectReport, RunError, RunReport, Status, TaskStatus};
+use strandline_model::report::{AuditStatus, Findings, LoadKind, ObjectReport, RunError, RunReport, Status, TaskStatus};
 
 use super::page::{Page, grouped, list, moment, word};
 use crate::output::{Answer, Exit};
@@ -21,7 +21,7 @@ pub fn run_summary(run: &RunReport) -> String {
     page.table(
         ["object", "kind", "status", "#read", "#inserted", "#updated", "#unchanged", "#deleted", "#rejected"],
         loads.map(|object| {
-            let Counts { read, inserted, updated, unchanged, deleted, rejected } = object.counts;
+            let Counts { read, inserted, updated, unchanged, deleted, rejected, .. } = object.counts;
             let [a, b, c, d, e, f] = [read, inserted, updated, unchanged, deleted, rejected].map(grouped);
             [object.object.clone(), word(object.kind), word(object.status), a, b, c, d, e, f]
         }),
@@ -31,10 +31,10 @@ pub fn run_summary(run: &RunReport) -> String {
         run.objects.iter().filter_map(|object| {
             let found = object.findings.as_ref()?;
             let counts =
-                [found.compared, found.missing, found.extra, found.different, found.pending, found.repaired];
+                [found.compared, found.missing, found.extra, found.different, found.pending, object.counts.repaired];
             let [a, b, c, d, e, f] = counts.map(grouped);
             let result = match object.status {
-                Status::Succeeded => if found.equal { "equal" } else { "differs" }.to_owned(),
+                Status::Succeeded => verdict(found).to_owned(),
                 status => word(status),
             };
             Some([object.object.clone(), result, a, b, c, d, e, f])
@@ -46,6 +46,15 @@ pub fn run_summary(run: &RunReport) -> String {
         page.line("Differences remain. `strandline verify --repair` rewrites the wrong rows.");
     }
     page.into()
+}
+
+fn verdict(found: &Findings) -> &'static str {
+    match found {
+        Findings { equal: true, pending: 0, .. } => "equal",
+        Findings { equal: true, .. } => "pending",
+        Findings { explained: true, .. } => "kept rows",
+        _ => "differs",
+    }
 }
 
 fn headline(run: &RunReport) -> String {
@@ -72,7 +81,15 @@ fn remarks(page: &mut Page, run: &RunReport, object: &ObjectReport) {
     let is_in_headline = |reason: &str| run.reason.as_ref().is_some_and(|headline| headline.contains(reason));
     page.remarks("note", name, object.reason.iter().filter(|reason| !is_routine && !is_in_headline(reason)));
     page.remarks("schema", name, &object.schema_changes);
+    if object.audited > 0 {
+        let [audited, repaired] = [object.audited, object.counts.repaired].map(grouped);
+        page.remarks("audit", name, [&format!("{audited} rows compared, {repaired} repaired")]);
+    }
     if let Some(found) = &object.findings {
+        if found.explained {
+            let why = "it differs only by rows kept on purpose: an archive's first versions, or deleted rows under `deletes: ignore`";
+            page.remarks("note", name, [&why.to_owned()]);
+        }
         let columns: Vec<String> = found.different_columns.iter().cloned().collect();
         let examples = [
             ("missing keys", &found.missing_keys),
@@ -175,11 +192,11 @@ fn status(page: &mut Page, task: &TaskStatus) {
         None => page.line("  last run: none"),
     }
     page.table(
-        ["object", "load", "watermark", "earliest", "fresh as of", "last found equal"],
+        ["object", "load", "watermark", "earliest", "fresh as of", "last verified clean", "audit"],
         task.objects.iter().map(|object| {
             let [earliest, fresh, equal] =
                 [object.earliest, object.fresh_as_of, object.last_equal_at].map(moment);
-            [object.object.clone(), word(object.load), word(&object.watermark), earliest, fresh, equal]
+            [object.object.clone(), word(object.load), word(&object.watermark), earliest, fresh, equal, word(object.audit.as_ref().map(coverage))]
         }),
     );
     for object in &task.objects {
@@ -188,4 +205,9 @@ fn status(page: &mut Page, task: &TaskStatus) {
             page.line(format!("note: {}: the next run re-creates its table", object.object));
         }
     }
+}
+
+fn coverage(audit: &AuditStatus) -> String {
+    let (percent, repaired) = (audit.covered_percent, grouped(audit.repaired));
+    format!("{percent}% of this pass, last whole {}, {repaired} repaired", moment(audit.completed_at))
 }

@@ -40,6 +40,11 @@ impl StackObserver {
         self.metrics.emit(Some(&report.task), &values);
     }
 
+    fn count_failure(&self, run: &RunReport) {
+        self.metrics.emit(Some(&run.task), &[(Metric::FailedRuns, 1)]);
+        self.metrics.emit(None, &[(Metric::FailedRuns, 1)]);
+    }
+
     /// Returns the entries that were not taken.
     async fn announce(&self, entries: Vec<Entry>) -> Result<Vec<Entry>> {
         let reply = self.client.put_events().set_entries(Some(entries.clone())).send().await;
@@ -56,8 +61,7 @@ impl Observer for StackObserver {
             self.measure(run);
         }
         if run.status == Status::Failed || run.differences_remain() {
-            self.metrics.emit(Some(&run.task), &[(Metric::FailedRuns, 1)]);
-            self.metrics.emit(None, &[(Metric::FailedRuns, 1)]);
+            self.count_failure(run);
         }
         let entry = Entry::builder().source("strandline").detail_type("Run Ended");
         let entries = vec![entry.detail(detail(&self.stack, run)).build()];
@@ -66,6 +70,10 @@ impl Observer for StackObserver {
 
     async fn flush_ended(&self, flush: &RunReport) -> Result<()> {
         self.measure(flush);
+        // The run goes on, so this is the only alarm that its failure raises.
+        if flush.status == Status::Failed {
+            self.count_failure(flush);
+        }
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use strandline_model::Fault;
-use strandline_model::cursor::Cursor;
+use strandline_model::cursor::{Cursor, CursorKind};
 use strandline_model::data::ColumnView;
 use strandline_model::query::{Predicate, Query, Slice};
 
@@ -32,7 +32,9 @@ impl Extraction<'_> {
         if let (Some((first, _)), Some((last, _))) = (short.values().next(), short.values().next_back()) {
             let column = &plan.claim.columns[at];
             let bounds = [Predicate::AtLeast(column.clone(), *first), Predicate::Below(column.clone(), last.next())];
-            let theirs = Query { filter: Predicate::all(bounds.map(Some)), ..plan.contents_query(&[at]) };
+            // SQLite may keep a stamp as text, which the target cannot compare with a time.
+            let filter = Predicate::all(bounds.map(Some)).filter(|_| CursorKind::of(&column.kind) == Some(first.kind()));
+            let theirs = Query { filter, ..plan.contents_query(&[at]) };
             for whole in contents.split(&theirs, u64::MAX, 1).await?.slices {
                 let held = self.count_rows(&*contents, &theirs, &whole).await?;
                 short.retain(|rank, (_, rows)| held.get(rank).is_none_or(|(_, held)| held < rows));

@@ -18,6 +18,7 @@ use strandline_model::{Fault, Result};
 
 use crate::Engine;
 use crate::ports::{Source, Target};
+use crate::reset::cannot_drop;
 use crate::state::chunk::Job;
 use crate::state::plan::{Plan, Reconcile};
 
@@ -107,6 +108,13 @@ impl Planner<'_> {
             Verdict::Refuse(reason) => return Ok(Outcome::Refused(reason)),
             Verdict::Ignore(reason) => return Ok(Outcome::Ignored(reason)),
         };
+        if decision.recreates && state.exists {
+            let dependents = self.target.dependents(table).await?;
+            if !dependents.is_empty() {
+                let remedy = "drop them, or take the reset back with `strandline reset --cancel`";
+                return Err(cannot_drop(table, &dependents, remedy));
+            }
+        }
         let survey = Survey { options, object, spec, state, probe, stamps, decision };
         let mut draft = self.outline(&survey, chosen)?;
         self.cut(&survey, &mut draft).await?;

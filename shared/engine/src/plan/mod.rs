@@ -18,7 +18,7 @@ use crate::message::{Step, Turn};
 use crate::state::chunk::{Chunk, Duty};
 use crate::state::keys;
 use crate::state::object::{Object, ObjectPhase};
-use crate::state::run::{Run, StoredStatus};
+use crate::state::run::Run;
 
 impl Engine {
     pub(crate) async fn plan(&self, call: &Call<'_>, turn: Turn) -> Result<()> {
@@ -55,7 +55,7 @@ impl Engine {
             run_id: &run.id,
             work: work_for(run, &chosen),
             force: run.request.force && run.round == 0,
-            reset: self.is_reset_pending(&run.request.task, &chosen).await?,
+            reset: self.is_reset_pending(&run.request.task, &chosen.name).await?,
             source: &*source,
             target: &*target,
         };
@@ -99,11 +99,6 @@ impl Engine {
             .map(|(key, todo)| store.item(key, 1, &todo));
         let items = chunks.chain(todos).collect::<Result<_>>()?;
         store.put_all(items).await
-    }
-
-    pub(crate) async fn is_reset_pending(&self, task: &str, chosen: &Chosen) -> Result<bool> {
-        let stored = self.store().get::<StoredStatus>(&keys::status(task, &chosen.name)).await?;
-        Ok(stored.is_some_and(|stored| stored.status.reset_pending))
     }
 }
 

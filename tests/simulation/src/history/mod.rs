@@ -13,12 +13,13 @@ use promises::Judge;
 pub use promises::{Breach, Promise};
 use setup::Setup;
 use strandline_engine::message::Message;
+use strandline_model::claim::Claim;
 use weather::Weather;
 use writer::Writer;
 
 use crate::dice::Dice;
 use crate::shared::Shared;
-use crate::twins::{Flavor, Flaw, MemorySource, MemoryTarget, Micros, VirtualClock};
+use crate::twins::{Flavor, Flaw, MemorySource, MemoryTarget, Micros, Table, VirtualClock};
 use crate::world::{Call, Conditions, Event, Fate, Job, Port, Trace, World, simulate};
 
 /// The writer stops here, so that a long history stays cheap to check.
@@ -39,11 +40,18 @@ pub struct Outcome {
     pub tally: BTreeMap<String, u64>,
 }
 
+type Tables = BTreeMap<String, Table>;
+
 struct Scene {
     dice: Dice,
     weather: Weather,
     /// The chance in a hundred that the source changes at a call to it.
     writes: i64,
+    /// The chance in a hundred that the target loses a batch that it has just committed.
+    lost_commits: i64,
+    /// The target after its last write, and after some earlier one.
+    committed: Tables,
+    backup: Option<Tables>,
     judge: Judge,
     breach: Option<Breach>,
     tally: BTreeMap<String, u64>,
@@ -60,12 +68,28 @@ impl Scene {
             watched.writer.change(&mut self.dice, now);
         }
     }
+
+    fn after_write(&mut self, call: &str, claim: &Claim, tables: &mut Tables) {
+        if call == "apply" && self.dice.percent(self.lost_commits) {
+            tables.clone_from(&self.committed);
+            for watched in &mut self.judge.watched {
+                tables.get(watched.writer.object.name).into_iter().for_each(|table| watched.rewind(table));
+            }
+            self.judge.runs.entry(claim.run.clone()).and_modify(|run| run.has_lost_commit = true);
+            self.count("commit lost");
+        }
+        self.committed.clone_from(tables);
+        if self.judge.watched[0].damaged.is_empty() && (self.backup.is_none() || self.dice.percent(10)) {
+            self.backup = Some(tables.clone());
+        }
+    }
 }
 
 struct History {
     setup: Setup,
     clock: Arc<VirtualClock>,
     trace: Trace,
+    target: MemoryTarget,
     scene: Shared<Scene>,
 }
 
@@ -89,12 +113,15 @@ pub fn play(seed: u64, options: Options) -> Outcome {
         writes: dice.pick(&[0, 10, 30]),
         dice: dice.fork(),
         weather,
+        lost_commits: 0,
+        committed: Tables::new(),
+        backup: None,
         judge,
         breach: None,
         tally: BTreeMap::new(),
     };
     let deployment = setup.deployment();
-    let history = Arc::new(History { setup, clock, trace: trace.clone(), scene: Shared::new(scene) });
+    let history = Arc::new(History { setup, clock, trace: trace.clone(), target: target.clone(), scene: Shared::new(scene) });
     let world = Arc::new(World::new(deployment, source, target, history.clone(), trace.clone()));
     let verdict = simulate(world, async |runner| operator::operate(&history, runner, dice).await);
     let verdict =
@@ -142,6 +169,9 @@ impl Conditions for History {
         {
             self.trace.say(format_args!("BREACH by w{} of {breach}", job.id));
             scene.breach = Some(breach);
+        }
+        if let Event::Wrote { call, claims: [claim, ..] } = event {
+            scene.after_write(call, claim, &mut self.target.tables.lock());
         }
     }
 }

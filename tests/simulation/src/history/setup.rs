@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use strandline_engine::Limits;
-use strandline_model::config::{CommitInterval, Config, Deletes, Load, Lookback, ObjectOptions, Task};
+use strandline_model::config::{CommitInterval, Config, Deletes, Every, Load, Lookback, ObjectOptions, Task};
 
 use crate::dice::Dice;
 use crate::twins::{Flavor, Micros, SECOND, VirtualClock};
@@ -13,6 +13,9 @@ use crate::world::Deployment;
 pub const TASK: &str = "task";
 /// An object that the source does not have.
 pub const BROKEN: &str = "broken";
+/// A column that every object excludes, and the text that it holds.
+pub const SECRET: &str = "secret";
+pub const SECRET_VALUE: &str = "hush-hush";
 pub const DAY: Micros = 86_400 * SECOND;
 pub const DEADLINE_MARGIN: Micros = 5 * SECOND;
 
@@ -34,6 +37,10 @@ pub struct Object {
     pub has_bad_rows: bool,
     pub quarantine: bool,
     pub drops_columns: bool,
+    /// `None` leaves the default, which no history is long enough to reach.
+    pub audit_every: Option<Micros>,
+    /// Its source does not tell of open transactions, as MySQL does not.
+    pub hides_transactions: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -111,6 +118,8 @@ impl Setup {
             has_bad_rows,
             quarantine: has_bad_rows && dice.percent(70),
             drops_columns: dice.percent(50),
+            audit_every: dice.pick(&[None, Some(0), Some(3 * SECOND), Some(300 * SECOND)]),
+            hides_transactions: cursor == Some(CursorColumn::Version) && dice.percent(50),
         }
     }
 
@@ -160,7 +169,9 @@ impl Object {
             load: Some(self.load),
             cursor: self.cursor.map(|_| if is_timed { "stamp" } else { "version" }.to_owned()),
             since: self.since.map(VirtualClock::instant),
-            lookback: is_timed.then(|| Lookback::Span(span(self.lookback))),
+            lookback: (!self.hides_transactions).then(|| Lookback::Span(span(self.lookback))),
+            audit_every: self.audit_every.map(|every| Every::Span(span(every))),
+            exclude: vec![SECRET.to_owned()],
             deletes: matches!(self.load, Load::Upsert | Load::Changes).then_some(self.deletes),
             alter_columns: true,
             drop_removed_columns: self.drops_columns,

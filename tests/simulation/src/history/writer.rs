@@ -5,7 +5,7 @@ use strandline_model::config::Load;
 use strandline_model::query::OpenTransaction;
 use strandline_model::schema::{Column, Kind};
 
-use super::setup::{CursorColumn, DAY, Object};
+use super::setup::{CursorColumn, DAY, Object, SECRET, SECRET_VALUE};
 use crate::dice::Dice;
 use crate::twins::{Cell, Flavor, MemorySource, Micros, REFUSED_NAME, Sheet, VirtualClock};
 use crate::world::Trace;
@@ -38,7 +38,8 @@ impl Values {
             "stamp" => self.stamp.map_or(Cell::Null, Cell::Stamp),
             "name" => Cell::Text(self.name()),
             "added" => self.added(),
-            _ => Cell::Null,
+            DELETED_AT => Cell::Null,
+            _ => Cell::Text(SECRET_VALUE.to_owned()),
         }
     }
 }
@@ -73,6 +74,7 @@ impl Writer {
             ("stamp", Kind::TIMESTAMP_TZ),
             ("name", Kind::TEXT),
             ("spare", Kind::Int32),
+            (SECRET, Kind::TEXT),
             (DELETED_AT, Kind::TIMESTAMP_TZ),
         ];
         let key = Vec::from_iter(object.is_keyed.then(|| "id".to_owned()));
@@ -136,6 +138,15 @@ impl Writer {
         self.commit(values, now);
     }
 
+    /// Rewrites a row under its old stamp, or inserts one with yesterday's. Returns the row's id.
+    pub fn change_unseen(&mut self, dice: &mut Dice, now: Micros) -> i64 {
+        let id = if self.object.is_keyed { dice.within(0..KEYS + 2) } else { KEYS + self.versions };
+        let kept = self.current().find(|entry| entry.values.id == id).map(|entry| entry.values.stamp);
+        let values = self.next(id, kept.unwrap_or(Some(now - DAY - self.versions)));
+        self.commit(values, now);
+        id
+    }
+
     /// Adds, widens or drops a column. No stamp moves.
     pub fn drift(&mut self, dice: &mut Dice, now: Micros) {
         let mut data = self.source.data.lock();
@@ -186,7 +197,9 @@ impl Writer {
     fn begin(&mut self, id: i64, dice: &mut Dice, now: Micros) {
         let values = self.next(id, Some(now));
         let began = dice.percent(50).then(|| VirtualClock::instant(now));
-        self.source.data.lock().open.push(OpenTransaction { id: self.transaction_id(&values), began });
+        if !self.object.hides_transactions {
+            self.source.data.lock().open.push(OpenTransaction { id: self.transaction_id(&values), began });
+        }
         self.trace.say(format_args!("SOURCE {} begins {values:?}, {began:?}", self.object.name));
         self.uncommitted.push(values);
     }

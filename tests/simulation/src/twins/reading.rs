@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::ops::Bound;
+use std::ops::{Bound, RangeBounds};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -10,7 +10,7 @@ use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use strandline_engine::ports::{Page, Read, ReadOptions, Reads, Rows};
 use strandline_model::data::{BatchBuilder, RecordBatch, views};
-use strandline_model::query::{Checksum, Predicate, Query, Slice, Split};
+use strandline_model::query::{Checksum, NextSlice, Predicate, Query, Slice, Split};
 use strandline_model::{Fault, Result};
 
 use super::sheet::{Cell, Row, Sheet, push_row};
@@ -47,11 +47,31 @@ impl Range {
         let low = self.after.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
         let high = self.through.as_ref().map_or(Bound::Unbounded, Bound::Included);
         let is_wanted = |row: &&Row| {
-            (query.with_deleted || !sheet.is_deleted(row))
+            (low, high).contains(&key_of(sheet, row, query))
+                && (query.with_deleted || !sheet.is_deleted(row))
                 && query.filter.as_ref().is_none_or(|filter| passes(sheet, row, filter))
         };
-        sheet.rows.range::<Row, _>((low, high)).map(|(_, row)| row).filter(is_wanted).collect()
+        if query.key_is_unique {
+            sheet.rows.range::<Row, _>((low, high)).map(|(_, row)| row).filter(is_wanted).collect()
+        } else {
+            sheet.rows.values().filter(is_wanted).collect()
+        }
     }
+}
+
+fn key_of(sheet: &Sheet, row: &Row, query: &Query) -> Row {
+    query.key.iter().map(|column| sheet.cell(row, &column.name).clone()).collect()
+}
+
+pub fn next_slice(sheet: &Sheet, query: &Query, rest: Option<&Slice>, rows: u64) -> Result<NextSlice> {
+    let range = rest.map(Range::of).transpose()?.unwrap_or_default();
+    let whole = Query { filter: None, ..query.clone() };
+    let mut keys: Vec<Row> = range.select(sheet, &whole).into_iter().map(|row| key_of(sheet, row, query)).collect();
+    keys.sort();
+    keys.pop();
+    let through = keys.into_iter().nth(rows as usize - 1);
+    let rest = through.clone().map(|last| Range { after: Some(last), ..Range::default() }.slice());
+    Ok(NextSlice { slice: Range { through, ..range }.slice(), rest })
 }
 
 fn passes(sheet: &Sheet, row: &Row, filter: &Predicate) -> bool {
@@ -144,9 +164,7 @@ impl<S: Sheets> Rows for Reader<S> {
         self.0.with(&query.object, |sheet| {
             let mut rows = range.select(sheet, query);
             if !query.key_is_unique {
-                rows.sort_by_key(|row| {
-                    query.key.iter().map(|column| sheet.cell(row, &column.name)).collect::<Vec<_>>()
-                });
+                rows.sort_by_key(|row| key_of(sheet, row, query));
             }
             pages(sheet, &rows, query, options, query.key_is_unique.then_some(&range))
         })
@@ -162,10 +180,8 @@ impl<S: Sheets> Rows for Reader<S> {
         let keys: BTreeSet<Row> =
             (0..keys.num_rows()).map(|row| parts.iter().map(|part| part.get(row).into()).collect()).collect();
         self.0.with(&query.object, |sheet| {
-            let key_of =
-                |row| query.key.iter().map(|column| sheet.cell(row, &column.name).clone()).collect::<Row>();
             let mut rows = selected(sheet, query);
-            rows.retain(|row| !sheet.is_deleted(row) && keys.contains(&key_of(row)));
+            rows.retain(|row| !sheet.is_deleted(row) && keys.contains(&key_of(sheet, row, query)));
             pages(sheet, &rows, query, options, None)
         })
     }

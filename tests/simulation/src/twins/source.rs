@@ -7,13 +7,13 @@ use strandline_model::claim::DELETED_AT;
 use strandline_model::cursor::{Cursor, CursorKind};
 use strandline_model::data::RecordBatch;
 use strandline_model::query::{
-    Checksum, DeleteLog, DeleteTracking, DescribeOptions, Described, Listed, OpenTransaction, Probe, Purpose,
+    Checksum, DeleteLog, DeleteTracking, DescribeOptions, Described, Listed, NextSlice, OpenTransaction, Probe, Purpose,
     Query, Slice, Split,
 };
 use strandline_model::schema::Column;
 use strandline_model::{Fault, Instant, Result};
 
-use super::reading::{Reader, Sheets, digest, selected};
+use super::reading::{Reader, Sheets, digest, next_slice, selected};
 use super::{Micros, Sheet, VirtualClock};
 use crate::shared::Shared;
 
@@ -34,6 +34,10 @@ pub struct Data {
     pub deletes: Vec<(String, i64, Micros)>,
     /// The log has forgotten what came before this.
     pub deletes_from: Micros,
+    /// Rises when the URL comes to lead to another server.
+    pub instance: u32,
+    /// That server has the same tables, and no rows in them.
+    pub is_empty: bool,
 }
 
 #[derive(Clone)]
@@ -48,14 +52,15 @@ struct Catalog(Shared<Data>, Flavor);
 
 impl Sheets for Catalog {
     fn with<T>(&self, object: &str, look: impl FnOnce(&Sheet) -> Result<T>) -> Result<T> {
-        let sheets = &self.0.lock().sheets;
+        let Data { sheets, is_empty, .. } = &*self.0.lock();
         let missing = || {
             Fault::permanent(
                 format!("there is no table `{object}`"),
                 format!("name one of {:?}", sheets.keys()),
             )
         };
-        look(sheets.get(object).ok_or_else(missing)?)
+        let sheet = sheets.get(object).ok_or_else(missing)?;
+        if *is_empty { look(&Sheet::new(sheet.columns.clone(), &sheet.key)) } else { look(sheet) }
     }
 
     fn makes_wait(&self, query: &Query) -> bool {
@@ -124,10 +129,12 @@ impl Source for MemorySource {
     }
 
     async fn describe(&self, object: &str, _options: DescribeOptions) -> Result<Described> {
+        let instance = Some(self.data.lock().instance.to_string());
         self.reader.0.with(object, |sheet| {
             Ok(Described {
                 name: object.to_owned(),
                 location: format!("source/{object}"),
+                instance,
                 columns: sheet.columns.iter().filter(|column| column.name != DELETED_AT).cloned().collect(),
                 unique_keys: Some(sheet.key.clone()).filter(|key| !key.is_empty()).into_iter().collect(),
                 estimated_rows: Some(sheet.rows.len() as u64),
@@ -159,6 +166,19 @@ impl Source for MemorySource {
         self.reader.0.with(&query.object, |sheet| {
             let rows = selected(sheet, query);
             Ok((!self.is_service()).then(|| digest(&rows, rows.len())))
+        })
+    }
+
+    async fn next_slice(&self, query: &Query, rest: Option<&Slice>, rows: u64) -> Result<Option<NextSlice>> {
+        self.reader.0.with(&query.object, |sheet| (!self.is_service()).then(|| next_slice(sheet, query, rest, rows)).transpose())
+    }
+
+    async fn greatest(&self, query: &Query, count: usize) -> Result<Vec<Cursor>> {
+        self.reader.0.with(&query.object, |sheet| {
+            let column = &query.columns[0].name;
+            let mut values: Vec<i64> = sheet.rows.values().filter_map(|row| sheet.cell(row, column).number()).collect();
+            values.sort();
+            Ok(values.into_iter().rev().take(count).map(|value| Cursor::Integer(value.into())).collect())
         })
     }
 

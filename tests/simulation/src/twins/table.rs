@@ -23,6 +23,8 @@ pub struct Table {
     /// By epoch and batch.
     pub receipts: BTreeMap<(u64, String), Counts>,
     pub quarantine: BTreeSet<KeyText>,
+    /// Someone else has re-created it since the last publication.
+    pub was_recreated: bool,
     pub(super) seen: HashMap<u128, Seen>,
 }
 

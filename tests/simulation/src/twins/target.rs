@@ -68,7 +68,7 @@ impl MemoryTarget {
         if claim.method == Method::Replace {
             table.live = table.unpublished.take();
         }
-        table.record = Some(fence::publish(claim, total));
+        (table.record, table.was_recreated) = (Some(fence::publish(claim, total)), false);
         Ok(total)
     }
 }
@@ -101,7 +101,7 @@ impl Target for MemoryTarget {
             columns: table.live.as_ref().map(|live| live.columns.clone()).unwrap_or_default(),
             record: table.record.clone(),
             has_rejects: !table.quarantine.is_empty(),
-            was_tampered_with: false,
+            was_tampered_with: table.was_recreated,
         }))
     }
 

@@ -77,6 +77,7 @@ impl Mishap {
 pub enum Event<'a> {
     Staged {
         key: &'a str,
+        parts: &'a [bytes::Bytes],
     },
     Fetched {
         key: &'a str,
@@ -95,7 +96,7 @@ pub enum Event<'a> {
     },
     StateWritten {
         key: &'a strandline_engine::ports::Key,
-        bytes: usize,
+        body: &'a str,
     },
     StateRead {
         bytes: usize,
@@ -130,6 +131,8 @@ pub struct Deployment {
 
 pub struct World {
     pub deployment: Deployment,
+    /// Every version of the config, the current one last.
+    pub configs: Shared<Vec<Arc<Config>>>,
     pub clock: Arc<VirtualClock>,
     pub state: MemoryState,
     pub stage: MemoryStage,
@@ -153,6 +156,7 @@ impl World {
         let (state, stage, queue) =
             (MemoryState::default(), MemoryStage::default(), MemoryQueue::new(clock.clone()));
         Self {
+            configs: Shared::new(vec![deployment.config.clone()]),
             deployment,
             clock,
             state,

@@ -6,13 +6,13 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use strandline_engine::ports::*;
-use strandline_model::Result;
 use strandline_model::batch::{Batch, Counts};
 use strandline_model::claim::{Claim, TableState, TargetTraits};
 use strandline_model::config::Config;
 use strandline_model::data::keys::KeyText;
 use strandline_model::report::RunReport;
 use strandline_model::schema::{Column, TableName};
+use strandline_model::{Fault, Result};
 
 use super::remote::Remote;
 use super::worker::Worker;
@@ -39,7 +39,7 @@ fn done_part<T>(mut all: Vec<T>, mishap: Option<Mishap>) -> Vec<T> {
 impl Worker {
     fn show_written(&self, item: &Item) {
         self.world.trace.mix(&item.body);
-        self.show(Event::StateWritten { key: &item.key, bytes: item.body.len() });
+        self.show(Event::StateWritten { key: &item.key, body: &item.body });
     }
 
     fn show_read<'a>(&self, items: impl IntoIterator<Item = &'a Item>) {
@@ -112,7 +112,7 @@ impl Queue for Worker {
 impl Stage for Worker {
     async fn put(&self, key: &str, parts: Vec<Bytes>) -> Result<()> {
         let effect = async {
-            self.show(Event::Staged { key });
+            self.show(Event::Staged { key, parts: &parts });
             self.world.stage.put(key, parts).await
         };
         self.call(Port::Stage.one("put", key), effect).await
@@ -136,11 +136,12 @@ impl Stage for Worker {
 #[async_trait]
 impl Configs for Worker {
     async fn current(&self) -> Result<Versioned> {
-        Ok(Versioned { id: "1".to_owned(), config: self.world.deployment.config.clone() })
+        let configs = self.world.configs.lock();
+        Ok(Versioned { id: configs.len().to_string(), config: configs[configs.len() - 1].clone() })
     }
 
-    async fn get(&self, _id: &str) -> Result<Arc<Config>> {
-        Ok(self.world.deployment.config.clone())
+    async fn get(&self, id: &str) -> Result<Arc<Config>> {
+        Ok(self.world.configs.lock()[id.parse::<usize>().map_err(Fault::bug)? - 1].clone())
     }
 
     fn schedules_are_live(&self) -> bool {

@@ -6,9 +6,10 @@ use async_trait::async_trait;
 use futures::StreamExt;
 use futures::future::ready;
 use strandline_engine::ports::{Read, ReadOptions, Reads, Rows, Source, Tz};
+use strandline_model::cursor::Cursor;
 use strandline_model::data::RecordBatch;
 use strandline_model::query::{
-    Checksum, DeleteLog, DescribeOptions, Described, Listed, Probe, Query, Slice, Split,
+    Checksum, DeleteLog, DescribeOptions, Described, Listed, NextSlice, Probe, Query, Slice, Split,
 };
 use strandline_model::schema::Column;
 use strandline_model::{Instant, Result};
@@ -105,6 +106,14 @@ impl Source for Remote {
 
     async fn fingerprint(&self, query: &Query) -> Result<Option<Checksum>> {
         self.ask("fingerprint", &query.object, self.source().fingerprint(query)).await
+    }
+
+    async fn next_slice(&self, query: &Query, rest: Option<&Slice>, rows: u64) -> Result<Option<NextSlice>> {
+        self.ask("next_slice", &query.object, self.source().next_slice(query, rest, rows)).await
+    }
+
+    async fn greatest(&self, query: &Query, count: usize) -> Result<Vec<Cursor>> {
+        self.ask("greatest", &query.object, self.source().greatest(query, count)).await
     }
 
     async fn delete_log(&self, object: &str, from: Instant, until: Instant) -> Result<DeleteLog> {

@@ -1,15 +1,15 @@
-//! Holds the target to the ten promises. It knows the writer's diary and what readers see, and uses none of
+//! Holds the target to the thirteen promises. It knows the writer's diary and what readers see, and uses none of
 //! the engine's decisions.
 
 mod rows;
 mod runs;
+mod secrets;
 mod work;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-pub use runs::is_first_load;
 use strandline_engine::message::{Message, Step};
 use strandline_model::config::CommitInterval;
 use strandline_model::request::Request;
@@ -30,6 +30,9 @@ pub enum Promise {
     MemoryIsFlat,
     ValuesAreExact,
     NothingIsLeftBehind,
+    RowsLeaveForAReason,
+    UnseenChangesAreFound,
+    WithheldStaysWithheld,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -59,7 +62,8 @@ pub(super) use require;
 /// One object: what the source did, and what readers of the target have seen.
 pub struct Watched {
     pub writer: Writer,
-    /// Keys that someone changed in the target, which only a repair must mend.
+    /// Keys that someone changed in the target, or in the source without their stamp. Only a comparison
+    /// must mend them.
     pub damaged: BTreeSet<i64>,
     view: Vec<rows::Shown>,
     highest_versions: BTreeMap<i64, i64>,
@@ -77,11 +81,15 @@ pub struct Run {
     pub has_ended: bool,
     /// Its finishing step was given up on, so it may have ended with a fence open until the next claim.
     pub could_not_finish: bool,
+    /// The target has lost one of its commits, so the rows that readers saw change are not its counts.
+    pub has_lost_commit: bool,
 }
 
 pub struct Judge {
     pub watched: Vec<Watched>,
     pub runs: BTreeMap<String, Run>,
+    /// The source's URL leads to an empty server, so nothing can be delivered, and nothing may be removed.
+    pub is_misled: bool,
     target: MemoryTarget,
     commit_interval: CommitInterval,
     work: work::Work,
@@ -100,7 +108,7 @@ impl Judge {
             rows_changed: BTreeMap::new(),
         };
         let watched = writers.into_iter().map(watch).collect();
-        Self { watched, runs: BTreeMap::new(), target, commit_interval, work: work::Work::default() }
+        Self { watched, runs: BTreeMap::new(), is_misled: false, target, commit_interval, work: work::Work::default() }
     }
 
     pub fn see(&mut self, job: &Job, event: &Event<'_>, now: Micros) -> Verdict {
@@ -109,6 +117,7 @@ impl Judge {
         {
             run.could_not_finish |= job.is_last_try;
         }
+        secrets::check(event)?;
         match event {
             Event::Wrote { call, claims } => self.check_write(job, call, claims, now),
             Event::RunEnded(report) => self.check_report(report),

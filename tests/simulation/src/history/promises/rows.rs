@@ -33,11 +33,25 @@ pub fn view(table: &Table) -> Vec<Shown> {
     sheet.rows.values().filter(|row| !sheet.is_deleted(row)).map(|row| Shown::of(sheet, row)).collect()
 }
 
+pub fn watermark(table: &Table) -> Option<i128> {
+    Some(table.record.as_ref()?.memory.as_ref()?.progress.as_ref()?.watermark?.rank())
+}
+
 impl Watched {
     /// Takes note of a change that was not the engine's.
     pub fn damage(&mut self, id: i64, table: &Table) {
         self.damaged.insert(id);
         self.view = view(table);
+    }
+
+    /// Takes note that the target has gone back to an earlier commit.
+    pub fn rewind(&mut self, table: &Table) {
+        self.view = view(table);
+        let live = self.view.iter().filter(|shown| !shown.is_delete());
+        self.highest_versions = live.map(|shown| (shown.values.id, shown.values.version)).collect();
+        self.highest_epoch = table.record.as_ref().map_or(0, |record| record.epoch);
+        self.first_shown.retain(|epoch, _| *epoch <= self.highest_epoch);
+        self.watermark = watermark(table);
     }
 
     fn latest(&self, id: i64) -> Option<&Shown> {
@@ -153,23 +167,21 @@ impl Watched {
         Ok(())
     }
 
-    /// A row goes only because the source deleted it, and never from a log.
-    pub(super) fn check_removals(&self, view: &[Shown]) -> Verdict {
+    /// A row goes only because the source deleted it and the user asked for that, and never from a log.
+    pub(super) fn check_removals(&self, view: &[Shown], is_full_refresh: bool) -> Verdict {
         let object = &self.writer.object;
+        let is_asked_for = is_full_refresh || object.load == Load::Full || object.deletes != Deletes::Ignore;
         for before in self.view.iter().filter(|before| !view.contains(before)) {
-            let may_be_repaired = object.load == Load::Append && object.is_keyed && self.writer.may_differ();
-            require!(
-                !object.is_log() || may_be_repaired,
-                RollbackIsBounded,
-                "{before:?} was taken from a log"
-            );
+            require!(!object.is_log(), RollbackIsBounded, "{before:?} was taken from a log");
+            let stays = view.iter().any(|shown| shown.values.id == before.values.id);
+            require!(stays || is_asked_for, RowsLeaveForAReason, "nobody asked for {before:?} to go");
             let Values { id, version, stamp, .. } = before.values;
             let mut later = self
                 .writer
                 .diary
                 .iter()
                 .filter(|entry| entry.values.id == id && entry.values.version >= version);
-            let is_explained = view.iter().any(|shown| shown.values.id == id)
+            let is_explained = stays
                 || later.any(|entry| entry.deleted.is_some() || entry.values.is_bad)
                 || stamp < object.since
                 || self.damaged.contains(&id);

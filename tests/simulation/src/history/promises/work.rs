@@ -58,7 +58,7 @@ impl Work {
             require!(held.overtime <= 1, MemoryIsFlat, "a worker goes on although its deadline is near");
         }
         match (event, &job.message) {
-            (Event::Staged { key }, _) => drop(self.staged.insert((*key).to_owned(), now)),
+            (Event::Staged { key, .. }, _) => drop(self.staged.insert((*key).to_owned(), now)),
             (Event::Fetched { key }, _) => {
                 let held = self.workers.entry(job.id).or_default();
                 held.last_staged = held.last_staged.max(self.staged.get(*key).copied().unwrap_or_default());

@@ -6,7 +6,7 @@ use strandline_model::config::{CommitInterval, Load};
 use strandline_model::request::Work;
 
 use super::rows::{self, Shown};
-use super::{Judge, Verdict, Watched, require};
+use super::{Judge, Run, Verdict, Watched, require};
 use crate::history::setup::CursorColumn;
 use crate::history::writer::Values;
 use crate::twins::{Micros, Table};
@@ -55,7 +55,13 @@ impl Judge {
                     ExtractionPrecedesIngestion,
                     "a batch was staged after rows showed"
                 );
-                watched.check_change(claim, view)?;
+                let is_full = |run: &Run| run.request.work == Work::Full;
+                // A continuous run carries out the full refreshes that others ask for.
+                let is_full_refresh = self.runs.get(&claim.run).is_some_and(|run| {
+                    is_full(run) || (run.request.continuous.is_some() && self.runs.values().any(is_full))
+                });
+                require!(!self.is_misled, RowsLeaveForAReason, "an empty source changed the rows to {view:?}");
+                watched.check_change(claim, view, is_full_refresh)?;
             }
             watched.check_record(claim, table)?;
             if call == "publish"
@@ -71,9 +77,9 @@ impl Judge {
 }
 
 impl Watched {
-    fn check_change(&mut self, claim: &Claim, view: Vec<Shown>) -> Verdict {
+    fn check_change(&mut self, claim: &Claim, view: Vec<Shown>, is_full_refresh: bool) -> Verdict {
         self.check_rows(&view)?;
-        self.check_removals(&view)?;
+        self.check_removals(&view, is_full_refresh)?;
         if self.writer.object.load == Load::Changes {
             self.check_flags(&view)?;
         }
@@ -93,11 +99,7 @@ impl Watched {
     fn check_record(&mut self, claim: &Claim, table: &Table) -> Verdict {
         let Some(record) = &table.record else { return Ok(()) };
         self.highest_epoch = self.highest_epoch.max(record.epoch);
-        let stored = record
-            .memory
-            .as_ref()
-            .and_then(|memory| memory.progress.as_ref()?.watermark)
-            .map(|mark| mark.rank());
+        let stored = rows::watermark(table);
         let before = std::mem::replace(&mut self.watermark, stored);
         let Some(watermark) = stored.filter(|_| stored != before) else { return Ok(()) };
         let (planned, is_timed) =

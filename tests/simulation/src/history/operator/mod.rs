@@ -5,8 +5,10 @@ use strandline_model::config::{Continuous, Load};
 use strandline_model::report::{RunReport, Status};
 use strandline_model::request::{Reach, Request, Trigger, Work};
 
+mod upheavals;
+
 use super::History;
-use super::promises::{Breach, Promise, Run, Verdict, is_first_load, require};
+use super::promises::{Breach, Promise, Run, Verdict, require};
 use super::setup::{BROKEN, CursorColumn, DAY, TASK, span};
 use super::weather::Weather;
 use crate::dice::Dice;
@@ -31,7 +33,8 @@ pub async fn operate(history: &History, runner: Runner, dice: Dice) -> Verdict {
         operator.act().await;
     }
     operator.pause().await?;
-    operator.expect_exact_copy().await
+    operator.expect_exact_copy().await?;
+    operator.upheaval().await
 }
 
 impl Operator<'_> {
@@ -107,6 +110,7 @@ impl Operator<'_> {
             requested: self.now(),
             has_ended: false,
             could_not_finish: false,
+            has_lost_commit: false,
         };
         self.history.scene.lock().judge.runs.insert(id.clone(), run);
         let answer = self.runner.invoke(async |engine| engine.start(&request, &id).await).await;
@@ -119,17 +123,18 @@ impl Operator<'_> {
     /// Removes or rewrites a row of the target, as a careless user would.
     fn damage(&mut self) {
         let (mut scene, id) = (self.history.scene.lock(), self.dice.within(0..5));
-        let is_quiet = scene.judge.runs.get(&self.last_run).is_some_and(|run| run.has_ended);
+        let is_quiet = scene.judge.runs.get(&self.last_run).is_none_or(|run| run.has_ended);
         let (watched, mut tables) = (&mut scene.judge.watched[0], self.runner.world.target.tables.lock());
-        let is_mendable =
-            watched.writer.object.load == Load::Upsert && watched.writer.object.cursor.is_some();
+        let object = &watched.writer.object;
+        let is_archive = object.load == Load::Append && object.is_keyed && !self.history.setup.takes_whole_runs;
+        let is_mendable = is_archive || (object.load == Load::Upsert && object.cursor.is_some());
         let Some(table) = tables.get_mut(watched.writer.object.name).filter(|_| is_quiet && is_mendable)
         else {
             return;
         };
         let (Some(sheet), key) = (table.live.as_mut(), vec![Cell::Int(id)]) else { return };
         match (sheet.position("name"), sheet.rows.get_mut(&key)) {
-            (Some(at), Some(row)) if self.dice.percent(50) => row[at] = Cell::Text("damaged".to_owned()),
+            (Some(at), Some(row)) if self.dice.percent(50) && !is_archive => row[at] = Cell::Text("damaged".to_owned()),
             (_, Some(_)) => drop(sheet.rows.remove(&key)),
             _ => return,
         }
@@ -138,13 +143,13 @@ impl Operator<'_> {
         scene.count("damage");
     }
 
-    async fn expect_exact_copy(&mut self) -> Verdict {
-        let is_damaged = {
+    /// Stops the faults and the writer, and waits for the runs under way.
+    async fn calm(&mut self) -> Verdict {
+        {
             let mut scene = self.history.scene.lock();
-            (scene.weather, scene.writes) = (Weather::default(), 0);
+            (scene.weather, scene.writes, scene.lost_commits) = (Weather::default(), 0, 0);
             scene.judge.watched.iter_mut().for_each(|watched| watched.writer.settle(self.now()));
-            !scene.judge.watched[0].damaged.is_empty()
-        };
+        }
         self.history.trace.say(format_args!("CALM"));
         self.until("every run to end", async || self.is_at_rest().await).await?;
         self.review_runs().await?;
@@ -152,15 +157,22 @@ impl Operator<'_> {
         if self.history.scene.lock().judge.runs.values().any(|run| run.could_not_finish) {
             self.until("every worker to end", async || self.runner.is_idle()).await?;
         }
+        Ok(())
+    }
+
+    /// Whether the target is all that the run reports, with no allowance for damage.
+    fn is_mended(&self, report: &RunReport) -> Verdict {
+        let judge = &mut self.history.scene.lock().judge;
+        let damaged = std::mem::take(&mut judge.watched[0].damaged);
+        judge.check_report(report).inspect_err(|_| judge.watched[0].damaged = damaged)
+    }
+
+    async fn expect_exact_copy(&mut self) -> Verdict {
+        self.calm().await?;
         let mut last = self.succeed(Work::Incremental).await?;
-        if last.objects.iter().any(is_first_load) {
-            last = self.succeed(Work::Incremental).await?;
-        }
-        if is_damaged {
+        if !self.history.scene.lock().judge.watched[0].damaged.is_empty() {
             self.succeed(Work::Verify { repair: true }).await?;
-            let judge = &mut self.history.scene.lock().judge;
-            judge.watched[0].damaged.clear();
-            judge.check_report(&last)?;
+            self.is_mended(&last)?;
         }
         if self.history.setup.can_be_verified() && self.dice.percent(15) {
             last = self.succeed(Work::Verify { repair: false }).await?;
@@ -211,6 +223,8 @@ impl Operator<'_> {
                 object.kind.iter().for_each(|kind| scene.count(format!("object loaded: {kind:?}")));
                 (0..object.chunks.continuations).for_each(|_| scene.count("continuation"));
             }
+            let repaired: u64 = report.objects.iter().filter(|object| object.audited > 0).map(|object| object.counts.repaired).sum();
+            (0..repaired).for_each(|_| scene.count("row mended by the audit"));
             (0..report.flushes.unwrap_or_default()).for_each(|_| scene.count("flush"));
         }
         Ok(())
