@@ -18,7 +18,11 @@ impl Engine {
         let names = self.known_objects(name, config.task(name)?, objects).await?;
         // Where the databases cannot be reached from here, the next run makes the same check.
         if let Ok(Some((table, dependents))) = self.first_with_dependents(&config, name, &names).await {
-            return Err(cannot_drop(&table, &dependents, "drop them first, or reload in place with `strandline run --full`"));
+            return Err(cannot_drop(
+                &table,
+                &dependents,
+                "drop them first, or reload in place with `strandline run --full`",
+            ));
         }
         for object in &names {
             self.mark_for_reset(name, object, true).await?;
@@ -51,7 +55,10 @@ impl Engine {
         for wanted in objects {
             match named(wanted, &known, String::as_str).as_slice() {
                 [] if may_have(task, wanted) => {
-                    return Err(Fault::invalid(format!("no run has met an object `{wanted}`"), "run the task first"));
+                    return Err(Fault::invalid(
+                        format!("no run has met an object `{wanted}`"),
+                        "run the task first",
+                    ));
                 }
                 [] => return Err(not_in_task(task, wanted)),
                 found => names.extend(found.iter().map(|name| (*name).clone())),
@@ -67,8 +74,10 @@ impl Engine {
         objects: &[String],
     ) -> Result<Option<(TableName, Vec<String>)>> {
         let (task, connections) = (config.task(name)?, &self.ports.connections);
-        let (source, target) =
-            (connections.source(config, &task.source).await?, connections.target(config, &task.target).await?);
+        let (source, target) = (
+            connections.source(config, &task.source).await?,
+            connections.target(config, &task.target).await?,
+        );
         let all = choose(task, &*source, &*target, &Request::new(name, Work::Full, Trigger::Cli)).await?;
         for chosen in all.objects.into_iter().filter(|chosen| objects.contains(&chosen.name)) {
             let dependents = target.dependents(&chosen.table).await?;
@@ -90,6 +99,7 @@ impl Engine {
 }
 
 pub(crate) fn cannot_drop(table: &TableName, dependents: &[String], remedy: &str) -> Fault {
-    let cause = format!("{table} cannot be dropped for a reset, as these depend on it: {}", dependents.join(", "));
+    let cause =
+        format!("{table} cannot be dropped for a reset, as these depend on it: {}", dependents.join(", "));
     Fault::permanent(cause, remedy)
 }

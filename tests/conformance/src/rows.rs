@@ -26,7 +26,14 @@ pub fn parse(columns: &[Column], lines: &[impl AsRef<str>]) -> Result<RecordBatc
 
 /// A batch of rows that count as read.
 pub fn batch(id: &str, op: Op, columns: &[Column], lines: &[impl AsRef<str>]) -> Result<Batch> {
-    Ok(Batch { id: id.to_owned(), op, is_read: true, is_repair: false, rows: parse(columns, lines)?, rejects: Vec::new() })
+    Ok(Batch {
+        id: id.to_owned(),
+        op,
+        is_read: true,
+        is_repair: false,
+        rows: parse(columns, lines)?,
+        rejects: Vec::new(),
+    })
 }
 
 /// One line for each row, over `columns`, spelt the same whichever system held the values.

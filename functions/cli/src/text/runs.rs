@@ -2,7 +2,9 @@
 
 use strandline_model::Result;
 use strandline_model::batch::Counts;
-use strandline_model::report::{AuditStatus, Findings, LoadKind, ObjectReport, RunError, RunReport, Status, TaskStatus};
+use strandline_model::report::{
+    AuditStatus, Findings, LoadKind, ObjectReport, RunError, RunReport, Status, TaskStatus,
+};
 
 use super::page::{Page, grouped, list, moment, word};
 use crate::output::{Answer, Exit};
@@ -30,8 +32,14 @@ pub fn run_summary(run: &RunReport) -> String {
         ["object", "result", "#compared", "#missing", "#extra", "#different", "#pending", "#repaired"],
         run.objects.iter().filter_map(|object| {
             let found = object.findings.as_ref()?;
-            let counts =
-                [found.compared, found.missing, found.extra, found.different, found.pending, object.counts.repaired];
+            let counts = [
+                found.compared,
+                found.missing,
+                found.extra,
+                found.different,
+                found.pending,
+                object.counts.repaired,
+            ];
             let [a, b, c, d, e, f] = counts.map(grouped);
             let result = match object.status {
                 Status::Succeeded => verdict(found).to_owned(),
@@ -196,7 +204,15 @@ fn status(page: &mut Page, task: &TaskStatus) {
         task.objects.iter().map(|object| {
             let [earliest, fresh, equal] =
                 [object.earliest, object.fresh_as_of, object.last_equal_at].map(moment);
-            [object.object.clone(), word(object.load), word(&object.watermark), earliest, fresh, equal, word(object.audit.as_ref().map(coverage))]
+            [
+                object.object.clone(),
+                word(object.load),
+                word(&object.watermark),
+                earliest,
+                fresh,
+                equal,
+                word(object.audit.as_ref().map(coverage)),
+            ]
         }),
     );
     for object in &task.objects {

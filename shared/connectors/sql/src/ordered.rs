@@ -22,7 +22,8 @@ pub(crate) async fn next_slice(
     rows: u64,
 ) -> Result<NextSlice> {
     // A place that the key's present type cannot hold starts the pass again.
-    let place = rest.and_then(|rest| Some((KeyRange::of(rest).ok()?.after, scan.within(database, rest).ok()?)));
+    let place =
+        rest.and_then(|rest| Some((KeyRange::of(rest).ok()?.after, scan.within(database, rest).ok()?)));
     let (after, mut conditions) = place.unwrap_or_default();
     conditions.extend(has_value(database, &scan.stored_key));
     // The second row only shows that something is left.
@@ -46,7 +47,11 @@ pub(crate) async fn next_slice(
 }
 
 /// See `Source::greatest`. The scan's key is its only column.
-pub(crate) async fn greatest(database: &(impl Database + ?Sized), scan: &Scan, count: usize) -> Result<Vec<Cursor>> {
+pub(crate) async fn greatest(
+    database: &(impl Database + ?Sized),
+    scan: &Scan,
+    count: usize,
+) -> Result<Vec<Cursor>> {
     let sql = format!(
         "SELECT {} FROM {}{} ORDER BY {} DESC LIMIT {count}",
         selected(database, &scan.stored, &scan.columns),

@@ -31,9 +31,11 @@ impl Extraction<'_> {
         let compared: u64 = short.values().map(|(_, rows)| rows).sum();
         if let (Some((first, _)), Some((last, _))) = (short.values().next(), short.values().next_back()) {
             let column = &plan.claim.columns[at];
-            let bounds = [Predicate::AtLeast(column.clone(), *first), Predicate::Below(column.clone(), last.next())];
+            let bounds =
+                [Predicate::AtLeast(column.clone(), *first), Predicate::Below(column.clone(), last.next())];
             // SQLite may keep a stamp as text, which the target cannot compare with a time.
-            let filter = Predicate::all(bounds.map(Some)).filter(|_| CursorKind::of(&column.kind) == Some(first.kind()));
+            let filter = Predicate::all(bounds.map(Some))
+                .filter(|_| CursorKind::of(&column.kind) == Some(first.kind()));
             let theirs = Query { filter, ..plan.contents_query(&[at]) };
             for whole in contents.split(&theirs, u64::MAX, 1).await?.slices {
                 let held = self.count_rows(&*contents, &theirs, &whole).await?;
@@ -68,7 +70,8 @@ impl Extraction<'_> {
             self.refuse_repeats(&rows, &mut last_key)?;
             self.tally.findings.compared += rows.num_rows() as u64;
             if let (Some(only), Some(cursors)) = (only, self.cursors(&page.rows)?) {
-                let is_short = |cursor: Option<Cursor>| cursor.is_some_and(|cursor| only.contains_key(&cursor.rank()));
+                let is_short =
+                    |cursor: Option<Cursor>| cursor.is_some_and(|cursor| only.contains_key(&cursor.rank()));
                 rows = keep(&rows, cursors.into_iter().map(is_short))?;
             }
             let rejects = self.quarantined(page.rejects)?;

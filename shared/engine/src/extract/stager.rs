@@ -45,7 +45,16 @@ impl<'a> Stager<'a> {
         bytes_max: usize,
         is_repair: bool,
     ) -> Self {
-        Self { stage, folder, attempt, rows_max, bytes_max, is_repair, heaps: Vec::new(), staged: Staged::default() }
+        Self {
+            stage,
+            folder,
+            attempt,
+            rows_max,
+            bytes_max,
+            is_repair,
+            heaps: Vec::new(),
+            staged: Staged::default(),
+        }
     }
 
     pub fn staged(&self) -> Staged {

@@ -54,7 +54,8 @@ impl<'a> Extraction<'a> {
 
     pub(super) async fn forward(&mut self, slice: &Slice) -> Flow {
         let (plan, contents, mut last_key) = (self.plan, self.contents().await?, None);
-        let (query, key, quarantine) = (plan.compared_query(), plan.claim.key_columns(), self.quarantine().await?);
+        let (query, key, quarantine) =
+            (plan.compared_query(), plan.claim.key_columns(), self.quarantine().await?);
         let mut reads = self.source.read(&query, slice, self.compare_options()).await?;
         while let Some(mut page) = self.next_or_wait(&mut reads, Job::Forward).await? {
             let rows = self.take_in(&page, &query, &plan.claim.columns)?;
@@ -66,7 +67,8 @@ impl<'a> Extraction<'a> {
                 let keys = held.iter_mut().zip(digests(&rows, &key)?);
                 keys.filter(|(_, key)| quarantine.contains(key)).for_each(|(held, _)| *held = Held::Equal);
                 let is_known = |key: Vec<u128>| key.iter().any(|key| quarantine.contains(key));
-                page.rejects.retain(|reject| !reject_digests(&key, std::slice::from_ref(reject)).is_ok_and(is_known));
+                page.rejects
+                    .retain(|reject| !reject_digests(&key, std::slice::from_ref(reject)).is_ok_and(is_known));
             }
             let mut wrong = Vec::with_capacity(held.len());
             for (row, held) in held.into_iter().enumerate() {
@@ -169,11 +171,13 @@ impl<'a> Extraction<'a> {
     /// Counts keys that only the target has, and returns those that are not merely pending.
     pub(super) async fn note_extra(&mut self, absent: &RecordBatch) -> Result<RecordBatch> {
         let (plan, key) = (self.plan, self.plan.claim.key_columns());
-        if let (Some(from), None, 1..) = (self.rules()?.deletes_from, &self.lately_deleted, absent.num_rows()) {
-            self.lately_deleted = Some(match self.source.delete_log(&plan.query.object, from, plan.claim.now).await? {
-                DeleteLog::Covered { keys, .. } => key_set(&key, &keys)?,
-                DeleteLog::Gap(_) => HashSet::new(),
-            });
+        if let (Some(from), None, 1..) = (self.rules()?.deletes_from, &self.lately_deleted, absent.num_rows())
+        {
+            self.lately_deleted =
+                Some(match self.source.delete_log(&plan.query.object, from, plan.claim.now).await? {
+                    DeleteLog::Covered { keys, .. } => key_set(&key, &keys)?,
+                    DeleteLog::Gap(_) => HashSet::new(),
+                });
         }
         let is_pending = |key: &u128| self.lately_deleted.as_ref().is_some_and(|keys| keys.contains(key));
         let extra = keep(absent, digests(absent, &key)?.iter().map(|key| !is_pending(key)))?;

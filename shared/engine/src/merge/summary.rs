@@ -99,8 +99,13 @@ fn judge(report: &mut ObjectReport, plan: &Plan, tally: Tally) {
 
 /// Rows that no cursor showed are mended, but their owner will want to know why that was needed.
 fn mended(rows: u64, findings: &Findings) -> Option<String> {
-    let keys: Vec<&str> =
-        findings.missing_keys.iter().chain(&findings.different_keys).take(MENDED_KEYS_NAMED).map(String::as_str).collect();
+    let keys: Vec<&str> = findings
+        .missing_keys
+        .iter()
+        .chain(&findings.different_keys)
+        .take(MENDED_KEYS_NAMED)
+        .map(String::as_str)
+        .collect();
     let examples = if keys.is_empty() { String::new() } else { format!(" (such as {})", keys.join("; ")) };
     (rows > 0).then(|| {
         format!("rows that the audit mended, as they had changed without their cursor or in the target: {rows}{examples}")
@@ -122,7 +127,8 @@ pub(super) fn updated_status(
         (Status::Failed, ..) => status.last_error = report.error.clone(),
         (Status::Succeeded, _, Some(findings)) => {
             status.last_verified_at = report.started_at;
-            status.last_equal_at = if findings.has_damage() { status.last_equal_at } else { report.started_at };
+            status.last_equal_at =
+                if findings.has_damage() { status.last_equal_at } else { report.started_at };
         }
         (Status::Succeeded, Some(plan), None) => {
             let progress = plan.claim.after.progress.clone().unwrap_or_default();

@@ -88,7 +88,9 @@ impl Planner<'_> {
     async fn audit_job(&self, plan: &Plan, due: Due, audit: &Audit) -> Result<fn(Slice) -> Job> {
         let rows = if let Due::Rows(rows) = due { rows } else { audit.rows };
         Ok(match plan.claim.method {
-            Method::Log(_) if plan.claim.key.is_empty() && !self.target.traits().takes_whole_runs => Job::TopUp,
+            Method::Log(_) if plan.claim.key.is_empty() && !self.target.traits().takes_whole_runs => {
+                Job::TopUp
+            }
             Method::Log(_) => Job::Reread,
             // The target has new columns only once it is claimed.
             _ if rows < CHECKSUMMED_ROWS_MIN || !plan.claim.changes.is_empty() => Job::Forward,

@@ -61,7 +61,8 @@ impl Planner<'_> {
             let next_low = window::low(&progress, options.lookback, probe.zone);
             // A gap that this run is the first to see may hide rows that are there already.
             let gap = progress.marks.last().map_or(before.watermark, |mark| mark.floor);
-            let low = marks::lower(window::low(&before, options.lookback, probe.zone), gap).filter(|_| !reads_all);
+            let low =
+                marks::lower(window::low(&before, options.lookback, probe.zone), gap).filter(|_| !reads_all);
             let from = |low| Predicate::all([window::from(cursor, low), wanted.clone()]);
             if let Some(next_low) = next_low
                 && survey.object.estimated_rows.is_none_or(|rows| rows >= FINGERPRINTED_ROWS_MIN)
@@ -74,7 +75,9 @@ impl Planner<'_> {
                     .filter(|sum| sum.rows >= FINGERPRINTED_ROWS_MIN)
                     .map(|checksum| Overlap { low: next_low, checksum });
             }
-            let is_unchanged = low == next_low && progress.overlap.is_some() && progress.overlap == decision.progress.overlap;
+            let is_unchanged = low == next_low
+                && progress.overlap.is_some()
+                && progress.overlap == decision.progress.overlap;
             horizon = Some(Horizon::after(&before, low, is_unchanged && !survey.state.has_rejects));
             draft.plan.low = low;
             draft.plan.query.filter = low.map_or_else(|| wanted.clone(), from);
@@ -95,7 +98,8 @@ impl Planner<'_> {
     /// The marks that an integer cursor is left with, where it looks back by time.
     async fn marks(&self, survey: &Survey<'_>, draft: &Draft, before: &Progress) -> Result<Vec<Mark>> {
         let Survey { options, spec, probe, .. } = survey;
-        let Some(lookback) = window::integer_lookback(options.lookback).filter(|_| probe.kind == CursorKind::Integer)
+        let Some(lookback) =
+            window::integer_lookback(options.lookback).filter(|_| probe.kind == CursorKind::Integer)
         else {
             return Ok(Vec::new());
         };

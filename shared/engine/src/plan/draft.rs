@@ -76,7 +76,9 @@ impl Planner<'_> {
             .await?;
         let mut spec = settle(&options, chosen.by_pattern, &object, system)?;
         let state = self.target.inspect(table).await?;
-        if let Some(kept) = still_upserted(&options, &spec, &state).filter(|_| !self.reset && self.work != Work::Full) {
+        if let Some(kept) =
+            still_upserted(&options, &spec, &state).filter(|_| !self.reset && self.work != Work::Full)
+        {
             (spec, options) = (settle(&kept, chosen.by_pattern, &object, system)?, kept);
         }
         let options = &options;

@@ -86,8 +86,8 @@ impl Planner<'_> {
             (DeleteTracking::Logged, Some(_)) => DeleteTracking::Partial,
             (tracking, _) => tracking,
         };
-        let mut sweeps =
-            decision.kind == LoadKind::Full || sweep_is_due(options.sweep_every, tracking, progress.swept_at, probe.now);
+        let mut sweeps = decision.kind == LoadKind::Full
+            || sweep_is_due(options.sweep_every, tracking, progress.swept_at, probe.now);
         if object.deletes == DeleteTracking::Logged && !sweeps {
             match self.delete_log(survey, progress.deletes_until, probe.now).await? {
                 DeleteLog::Covered { keys, until } => {
@@ -138,7 +138,8 @@ impl Planner<'_> {
         let plan = &draft.plan;
         if plan.query.with_deleted && survey.options.filter.is_some() && !plan.reconcile.deletes {
             let limits = self.engine.limits;
-            let split = self.source.split(&plan.changed_keys_query(), limits.chunk_rows, limits.chunks_max).await?;
+            let split =
+                self.source.split(&plan.changed_keys_query(), limits.chunk_rows, limits.chunks_max).await?;
             draft.jobs.extend(split.slices.into_iter().map(Job::Departed));
         }
         Ok(())
@@ -162,7 +163,8 @@ pub(super) fn log_gap(Survey { object, spec, .. }: &Survey<'_>) -> Option<&'stat
     if object.deletes != DeleteTracking::Logged {
         return Some("the source keeps no log of them");
     }
-    (object.unique_keys.first() != Some(&spec.settings.key)).then_some("the source's delete log does not have this key")
+    (object.unique_keys.first() != Some(&spec.settings.key))
+        .then_some("the source's delete log does not have this key")
 }
 
 /// Another source may have as many rows as the table, but other ones.

@@ -110,7 +110,12 @@ pub trait Source: Rows {
 
     /// Cuts about `rows` off the start of `rest`, or of the whole table, in key order and ignoring the filter.
     /// Rows that share a key stay together. `None` from a source that cannot do so.
-    async fn next_slice(&self, _query: &Query, _rest: Option<&Slice>, _rows: u64) -> Result<Option<NextSlice>> {
+    async fn next_slice(
+        &self,
+        _query: &Query,
+        _rest: Option<&Slice>,
+        _rows: u64,
+    ) -> Result<Option<NextSlice>> {
         Ok(None)
     }
 

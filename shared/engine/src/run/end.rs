@@ -13,8 +13,11 @@ impl Engine {
         let objects: Vec<Object> = self.store().values(&keys::objects(&run.id), None).await?;
         let reports: Vec<ObjectReport> = objects.into_iter().map(|object| object.report).collect();
         let (outcome, now) = (outcome(&reports), self.now());
-        let failed: Vec<String> =
-            reports.iter().filter(|report| report.status == Status::Failed).map(|report| report.object.clone()).collect();
+        let failed: Vec<String> = reports
+            .iter()
+            .filter(|report| report.status == Status::Failed)
+            .map(|report| report.object.clone())
+            .collect();
         // The next flush tries failed objects again. A run that could load nothing at all is more likely set up wrong.
         let goes_on = match outcome.status {
             Status::Failed => run.round > 0 || failed.len() < reports.len(),

@@ -141,8 +141,12 @@ impl Plan {
     /// For reading the source's side of a comparison.
     pub fn compared_query(&self) -> Query {
         let Some(audit) = &self.audit else { return self.query.clone() };
-        let query =
-            Query { filter: audit.filter.clone(), purpose: Purpose::Verify, with_deleted: false, ..self.query.clone() };
+        let query = Query {
+            filter: audit.filter.clone(),
+            purpose: Purpose::Verify,
+            with_deleted: false,
+            ..self.query.clone()
+        };
         match self.cursor.filter(|_| self.claim.key.is_empty()) {
             // Identical rows must fall in one slice, and they share a cursor value.
             Some(at) => Query { key: vec![query.columns[at].clone()], key_is_unique: false, ..query },
@@ -157,7 +161,8 @@ impl Plan {
 
     /// For the keys of the rows that changed in this run's window, whether or not they pass `where`.
     pub fn changed_keys_query(&self) -> Query {
-        let window = self.cursor.zip(self.low).and_then(|(at, low)| window::from(&self.query.columns[at], low));
+        let window =
+            self.cursor.zip(self.low).and_then(|(at, low)| window::from(&self.query.columns[at], low));
         Query { filter: window, purpose: Purpose::Increment, ..self.lookup_query(&self.key()) }
     }
 

@@ -125,7 +125,8 @@ impl Run {
             _ if self.round == 0 && self.request.work == Work::Full => &[],
             _ => return,
         };
-        let mut objects: Vec<String> = failed.iter().filter(|object| is_among(asked, object)).cloned().collect();
+        let mut objects: Vec<String> =
+            failed.iter().filter(|object| is_among(asked, object)).cloned().collect();
         match self.refresh.take_if(|next| next.round > self.round && !objects.is_empty()) {
             Some(next) if next.objects.is_empty() => objects.clear(),
             Some(next) => objects.extend(next.objects),

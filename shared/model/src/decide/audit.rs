@@ -145,7 +145,10 @@ mod tests {
             for gap in [60, QUARTER_HOUR, 7 * 3600, DAY] {
                 let compared: u64 = slices(rows, vec![gap; (28 * DAY / gap) as usize]).iter().sum();
                 let passes_max = if rows < 100 { 80 } else { 5 };
-                assert!((4 * rows..=passes_max * rows).contains(&compared), "{compared} of {rows} every {gap}s");
+                assert!(
+                    (4 * rows..=passes_max * rows).contains(&compared),
+                    "{compared} of {rows} every {gap}s"
+                );
             }
         }
     }

@@ -31,7 +31,9 @@ pub fn advance(before: &Progress, floor: Option<Cursor>, lookback: Duration, now
         marks.push(Mark { at: horizon, floor: before.watermark });
     }
     match marks.last_mut() {
-        Some(last) if now < later(last.at, lookback / MARKS_PER_LOOKBACK) => last.floor = lower(last.floor, floor),
+        Some(last) if now < later(last.at, lookback / MARKS_PER_LOOKBACK) => {
+            last.floor = lower(last.floor, floor)
+        }
         _ => marks.push(Mark { at: now, floor }),
     }
     marks.split_off(marks.iter().rposition(|mark| mark.at <= horizon).unwrap_or(0))

@@ -111,7 +111,8 @@ mod tests {
 
     #[test]
     fn another_source_empties_not_even_a_small_table() {
-        let allows = |deletes, rows, percent| guard_deletes(deletes, rows, percent, Some(Doubt::OtherSource)).is_ok();
+        let allows =
+            |deletes, rows, percent| guard_deletes(deletes, rows, percent, Some(Doubt::OtherSource)).is_ok();
         assert_eq!(
             [allows(3, 3, None), allows(2, 3, None), allows(3, 3, Some(100.0)), allows(0, 0, None)],
             [false, true, true, true]

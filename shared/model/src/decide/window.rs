@@ -22,7 +22,8 @@ const LONG_HOLD: TimeDelta = TimeDelta::hours(1);
 
 /// The least cursor value that a run after `progress` must read. `None` means every row.
 pub fn low(progress: &Progress, lookback: Option<Lookback>, zone: Tz) -> Option<Cursor> {
-    let floors = progress.holds.iter().map(|hold| hold.floor).chain(progress.marks.iter().map(|mark| mark.floor));
+    let floors =
+        progress.holds.iter().map(|hold| hold.floor).chain(progress.marks.iter().map(|mark| mark.floor));
     Some(look_back(floors.fold(progress.watermark, lower)?, lookback, zone))
 }
 

@@ -95,7 +95,8 @@ impl<G> FilledByTarget<G> {
     async fn write(&self, table: &Table, plan: ClaimBuilder, op: Op, rows: RecordBatch) -> Result<()> {
         let state = self.target.inspect(plan.table()).await?;
         let claim = plan.columns(&table.columns).key(&table.key).after(&state).build();
-        let batch = Batch { id: "fill".to_owned(), op, is_read: true, is_repair: false, rows, rejects: Vec::new() };
+        let batch =
+            Batch { id: "fill".to_owned(), op, is_read: true, is_repair: false, rows, rejects: Vec::new() };
         load(&*self.target, &claim, vec![batch]).await.map(drop)
     }
 }

@@ -1,7 +1,7 @@
 //! Continuous capture, and the ways to stop it.
 
 use serde_json::json;
-use strandline_testkit::wait_until;
+use strandline_testkit::{OwnServer, Project, Server, wait_until};
 
 use crate::pair::*;
 
@@ -83,4 +83,39 @@ fn new_column_arrives_at_a_flush() {
     wait_until("the column", || {
         pair.target.try_rows("SELECT id FROM t WHERE tier = 'gold'").is_ok_and(|rows| rows.len() == 3)
     });
+}
+
+#[test]
+fn an_object_that_fails_stops_no_other_and_is_tried_at_each_flush() {
+    let pair = Pair::postgres("");
+    pair.source.execute("CREATE TABLE u (id int PRIMARY KEY)");
+    pair.target.execute("CREATE TABLE u (id int PRIMARY KEY CONSTRAINT picky CHECK (id < 10))");
+    pair.set_task(&format!("objects: {{t: {{{UPSERT}}}, u: {{cursor: id}}}}"));
+    let running = pair.stream("50ms");
+    pair.source.execute("INSERT INTO u VALUES (10)");
+    wait_until("the failure", || pair.status()["objects"][1]["last_error"].is_object());
+    pair.insert(4, "04-01");
+    wait_until("the other object", || pair.target.count("t") == 4);
+    pair.target.execute("ALTER TABLE u DROP CONSTRAINT picky");
+    wait_until("the recovery", || pair.status()["objects"][1]["last_error"].is_null());
+    assert_eq!(pair.target.count("u"), 1);
+    pair.json(&["cancel"]);
+    assert_mentions(&running.wait().exits(4).json()["objects"][1]["warnings"], &["earlier flush", "picky"]);
+}
+
+#[test]
+fn it_outlasts_a_target_that_is_down_for_longer_than_its_retries() {
+    let (pair, server) = (Pair::sqlite(""), OwnServer::start(Server::Postgres, &[]));
+    let target = server.database();
+    let project = Project::between(pair.source.url(), target.url(), &format!("objects: {{t: {{{UPSERT}}}}}"));
+    let mut running =
+        project.spawn(&["run", "--continuous", "--flush-interval", "50ms", "--time-limit", "-1"]);
+    let object = || project.json(&["status"])[0]["objects"][0].take();
+    wait_until("the first load", || object()["fresh_as_of"].is_string());
+    server.crash();
+    wait_until("a flush to fail", || object()["last_error"].is_object());
+    pair.insert(4, "04-01");
+    server.resume();
+    wait_until("the row", || running.has_ended() || target.session().count("t") == 4);
+    assert!(!running.has_ended(), "{}", running.stderr());
 }

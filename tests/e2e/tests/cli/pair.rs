@@ -5,6 +5,8 @@ use std::ops::Deref;
 use serde_json::Value;
 use strandline_testkit::{Database, Kind, Project, Running, wait_until};
 
+pub const TABLE: &str =
+    "CREATE TABLE t (id INTEGER PRIMARY KEY, v VARCHAR(10), created_at TIMESTAMP, updated_at TIMESTAMP)";
 pub const UPSERT: &str = "cursor: updated_at";
 pub const CHANGES: &str = "load: changes, cursor: updated_at";
 
@@ -27,10 +29,14 @@ impl Pair {
     pub fn new(kind: Kind, object_keys: &str) -> Self {
         let pair =
             Self { source: Database::new(kind), target: Database::new(kind), project: Project::empty() };
-        pair.source.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, v VARCHAR(10), created_at TIMESTAMP, updated_at TIMESTAMP)");
+        pair.source.execute(TABLE);
         (1..=3).for_each(|id| pair.insert(id, &format!("03-0{id}")));
         pair.set_object(object_keys);
         pair
+    }
+
+    pub fn with_chunks_of(self, rows: u32) -> Self {
+        Self { project: self.project.env("STRANDLINE_CHUNK_ROWS", &rows.to_string()), ..self }
     }
 
     pub fn set_object(&self, keys: &str) {
@@ -57,10 +63,10 @@ impl Pair {
 
     /// Adds rows from 1000 on, all older than the first three.
     pub fn add_old_rows(&self, count: u32) {
-        self.source.execute(&format!(
-            "WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {count})
-             INSERT INTO t SELECT 1000 + i, 'old', '2024-02-01 00:00:00', '2024-02-01 00:00:00' FROM n"
-        ));
+        let rows: Vec<String> = (1000..1000 + count)
+            .map(|id| format!("({id}, 'old', '2024-02-01 00:00:00', '2024-02-01 00:00:00')"))
+            .collect();
+        self.source.execute(&format!("INSERT INTO t VALUES {}", rows.join(", ")));
     }
 
     /// Runs a command that must succeed, and gives its first object.

@@ -55,3 +55,26 @@ fn column_that_is_no_longer_excluded_reaches_old_rows() {
     pair.sync();
     pair.assert_equal();
 }
+
+#[test]
+fn a_refresh_that_nobody_asked_for_keeps_the_rows_that_the_source_pruned() {
+    let changes = [
+        "cursor: created_at",
+        "cursor: updated_at, since: 2024-03-02",
+        "cursor: updated_at, where: id < 3",
+        "cursor: updated_at, full_refresh_every: 1ms",
+        "",
+    ];
+    for keys in changes {
+        let pair = Pair::sqlite(UPSERT);
+        pair.add_old_rows(900);
+        pair.sync();
+        pair.source.execute("DELETE FROM t WHERE id >= 1000; UPDATE t SET v = 'unstamped' WHERE id = 2");
+        pair.set_object(keys);
+        assert_has(&pair.sync(), json!({"kind": "full", "updated": 1, "deleted": 0}));
+        pair.sync();
+        assert_eq!(pair.target.count("t"), 903, "{keys}");
+        pair.json(&["run", "--full"]);
+        assert_eq!(pair.target.count("t WHERE id >= 1000"), 0, "{keys}");
+    }
+}

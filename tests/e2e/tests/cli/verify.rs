@@ -176,3 +176,32 @@ fn repair_of_an_emptied_table_that_fails_halfway_leaves_no_gap() {
     pair.sync();
     pair.assert_equal();
 }
+
+#[test]
+fn repair_leaves_an_archive_its_first_versions() {
+    for kind in Kind::ALL {
+        let pair = Pair::new(kind, "load: append, cursor: created_at");
+        pair.sync();
+        pair.update(1, "04-01");
+        pair.target.execute("DELETE FROM t WHERE id = 2");
+        let found = pair.object(&["verify", "--repair"]);
+        assert_has(
+            &found,
+            json!({"missing": 1, "different": 1, "repaired": 1, "equal": false, "explained": true}),
+        );
+        assert_eq!(pair.target.lines("SELECT v FROM t ORDER BY id"), ["new"; 3]);
+    }
+}
+
+#[test]
+fn only_an_equal_copy_is_called_equal() {
+    let pair = Pair::sqlite(UPSERT);
+    pair.sync();
+    pair.run(&["verify"]).success().says("equal");
+    pair.insert(4, "04-01");
+    assert!(!pair.run(&["verify"]).success().stdout.contains("equal"));
+    pair.sync();
+    pair.source.execute("DELETE FROM t WHERE id = 1");
+    assert_has(&pair.object(&["verify"]), json!({"extra": 1, "equal": false, "explained": true}));
+    assert!(!pair.run(&["verify"]).success().says("kept on purpose").stdout.contains("equal"));
+}

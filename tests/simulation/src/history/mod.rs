@@ -121,7 +121,13 @@ pub fn play(seed: u64, options: Options) -> Outcome {
         tally: BTreeMap::new(),
     };
     let deployment = setup.deployment();
-    let history = Arc::new(History { setup, clock, trace: trace.clone(), target: target.clone(), scene: Shared::new(scene) });
+    let history = Arc::new(History {
+        setup,
+        clock,
+        trace: trace.clone(),
+        target: target.clone(),
+        scene: Shared::new(scene),
+    });
     let world = Arc::new(World::new(deployment, source, target, history.clone(), trace.clone()));
     let verdict = simulate(world, async |runner| operator::operate(&history, runner, dice).await);
     let verdict =

@@ -162,7 +162,8 @@ impl Conditions for Meter {
     fn see(&self, job: &Job, event: Event<'_>) {
         let (usage, now) = (&mut *self.usage.lock(), self.clock.elapsed());
         match event {
-            Event::StateWritten { key, bytes } => {
+            Event::StateWritten { key, body } => {
+                let bytes = body.len();
                 *usage.writes_by_item.entry(key.clone()).or_default() += 1;
                 usage.write_units += bytes.div_ceil(1024) as u64;
                 usage.largest_item_bytes = usage.largest_item_bytes.max(bytes);

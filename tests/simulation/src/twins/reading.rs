@@ -66,7 +66,8 @@ fn key_of(sheet: &Sheet, row: &Row, query: &Query) -> Row {
 pub fn next_slice(sheet: &Sheet, query: &Query, rest: Option<&Slice>, rows: u64) -> Result<NextSlice> {
     let range = rest.map(Range::of).transpose()?.unwrap_or_default();
     let whole = Query { filter: None, ..query.clone() };
-    let mut keys: Vec<Row> = range.select(sheet, &whole).into_iter().map(|row| key_of(sheet, row, query)).collect();
+    let mut keys: Vec<Row> =
+        range.select(sheet, &whole).into_iter().map(|row| key_of(sheet, row, query)).collect();
     keys.sort();
     keys.pop();
     let through = keys.into_iter().nth(rows as usize - 1);

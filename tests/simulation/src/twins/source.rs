@@ -7,8 +7,8 @@ use strandline_model::claim::DELETED_AT;
 use strandline_model::cursor::{Cursor, CursorKind};
 use strandline_model::data::RecordBatch;
 use strandline_model::query::{
-    Checksum, DeleteLog, DeleteTracking, DescribeOptions, Described, Listed, NextSlice, OpenTransaction, Probe, Purpose,
-    Query, Slice, Split,
+    Checksum, DeleteLog, DeleteTracking, DescribeOptions, Described, Listed, NextSlice, OpenTransaction,
+    Probe, Purpose, Query, Slice, Split,
 };
 use strandline_model::schema::Column;
 use strandline_model::{Fault, Instant, Result};
@@ -170,13 +170,16 @@ impl Source for MemorySource {
     }
 
     async fn next_slice(&self, query: &Query, rest: Option<&Slice>, rows: u64) -> Result<Option<NextSlice>> {
-        self.reader.0.with(&query.object, |sheet| (!self.is_service()).then(|| next_slice(sheet, query, rest, rows)).transpose())
+        self.reader.0.with(&query.object, |sheet| {
+            (!self.is_service()).then(|| next_slice(sheet, query, rest, rows)).transpose()
+        })
     }
 
     async fn greatest(&self, query: &Query, count: usize) -> Result<Vec<Cursor>> {
         self.reader.0.with(&query.object, |sheet| {
             let column = &query.columns[0].name;
-            let mut values: Vec<i64> = sheet.rows.values().filter_map(|row| sheet.cell(row, column).number()).collect();
+            let mut values: Vec<i64> =
+                sheet.rows.values().filter_map(|row| sheet.cell(row, column).number()).collect();
             values.sort();
             Ok(values.into_iter().rev().take(count).map(|value| Cursor::Integer(value.into())).collect())
         })

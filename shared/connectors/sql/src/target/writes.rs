@@ -71,7 +71,14 @@ impl Write<'_> {
     }
 
     async fn log(&self, transaction: &mut Transaction<'_>, rows: RecordBatch) -> SqlResult<Written> {
-        let batch = Batch { id: String::new(), op: self.op, is_read: true, is_repair: false, rows, rejects: Vec::new() };
+        let batch = Batch {
+            id: String::new(),
+            op: self.op,
+            is_read: true,
+            is_repair: false,
+            rows,
+            rejects: Vec::new(),
+        };
         let sift = Sift::new(self.claim, &batch)?;
         let found = seen::look_up(transaction, self.books, sift.identities()).await?;
         let sifted = sift.finish(&found)?;

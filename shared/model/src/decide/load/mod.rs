@@ -91,6 +91,7 @@ pub fn decide(facts: &Facts<'_>) -> Result<Verdict> {
     let was_emptied = known.had_rows && (!state.has_rows || state.was_tampered_with);
     known.had_rows = state.has_rows && !recreates;
     known.rows = rows_held(state, &known, was_emptied);
+    known.table_mark.take_if(|_| state.was_tampered_with);
     let last_progress = known.progress.clone().filter(|_| matches!(facts.work, Work::Verify { .. }));
     // Stored with the claim, so that a refill that fails halfway does not pass for a whole table.
     if was_emptied
@@ -139,8 +140,11 @@ fn rows_held(state: &TableState, known: &Memory, was_emptied: bool) -> Option<u6
 pub fn still_upserted(options: &ObjectOptions, spec: &Spec, state: &TableState) -> Option<ObjectOptions> {
     let stored = state.record.as_ref()?.memory.as_ref()?;
     let would_replace = options.load.is_none() && spec.load == Load::Full && !spec.replicates_deletes();
-    (would_replace && state.has_rows && stored.settings.load == Load::Upsert)
-        .then(|| ObjectOptions { load: Some(Load::Upsert), cursor: None, ..options.clone() })
+    (would_replace && state.has_rows && stored.settings.load == Load::Upsert).then(|| ObjectOptions {
+        load: Some(Load::Upsert),
+        cursor: None,
+        ..options.clone()
+    })
 }
 
 fn go(decision: Decision) -> Verdict {
@@ -208,7 +212,8 @@ fn changed(facts: &Facts<'_>, known: &Memory) -> Option<&'static str> {
 }
 
 fn is_other_source(old: &Settings, new: &Settings) -> bool {
-    old.source != new.source || old.instance.as_ref().zip(new.instance.as_ref()).is_some_and(|(old, new)| old != new)
+    old.source != new.source
+        || old.instance.as_ref().zip(new.instance.as_ref()).is_some_and(|(old, new)| old != new)
 }
 
 fn doubt(facts: &Facts<'_>, known: &Memory) -> Option<Doubt> {
@@ -264,7 +269,9 @@ fn load(facts: &Facts<'_>, mut draft: Decision, was_loaded: bool) -> Result<Deci
     draft.replaces = match spec.load {
         _ if spec.is_log => false,
         Load::Full => true,
-        Load::Upsert => draft.recreates || (may_remove && !(is_first || draft.known.foreign_rows || keeps_marks(facts))),
+        Load::Upsert => {
+            draft.recreates || (may_remove && !(is_first || draft.known.foreign_rows || keeps_marks(facts)))
+        }
         Load::Append | Load::Changes => draft.recreates,
     };
     if change.is_some() {

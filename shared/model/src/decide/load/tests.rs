@@ -111,7 +111,10 @@ fn an_upsert_becomes_full_for_a_stated_reason() {
             (|case| case.options.cursor = Some("id".into()), "Full, merged: `cursor` changed"),
             (|case| case.options.since = Some(at("2020-01-01T00:00:00Z")), "`since` changed"),
             (|case| case.memory().settings.source.clear(), "Full, merged: the source changed"),
-            (|case| case.state.was_tampered_with = true, "Full, merged: the target table was emptied or re-created"),
+            (
+                |case| case.state.was_tampered_with = true,
+                "Full, merged: the target table was emptied or re-created",
+            ),
             (
                 |case| case.options.primary_key = Some(vec!["note".into()]),
                 "the key of t changed from (id) to (note)",

@@ -126,7 +126,8 @@ impl Operator<'_> {
         let is_quiet = scene.judge.runs.get(&self.last_run).is_none_or(|run| run.has_ended);
         let (watched, mut tables) = (&mut scene.judge.watched[0], self.runner.world.target.tables.lock());
         let object = &watched.writer.object;
-        let is_archive = object.load == Load::Append && object.is_keyed && !self.history.setup.takes_whole_runs;
+        let is_archive =
+            object.load == Load::Append && object.is_keyed && !self.history.setup.takes_whole_runs;
         let is_mendable = is_archive || (object.load == Load::Upsert && object.cursor.is_some());
         let Some(table) = tables.get_mut(watched.writer.object.name).filter(|_| is_quiet && is_mendable)
         else {
@@ -134,7 +135,9 @@ impl Operator<'_> {
         };
         let (Some(sheet), key) = (table.live.as_mut(), vec![Cell::Int(id)]) else { return };
         match (sheet.position("name"), sheet.rows.get_mut(&key)) {
-            (Some(at), Some(row)) if self.dice.percent(50) && !is_archive => row[at] = Cell::Text("damaged".to_owned()),
+            (Some(at), Some(row)) if self.dice.percent(50) && !is_archive => {
+                row[at] = Cell::Text("damaged".to_owned())
+            }
             (_, Some(_)) => drop(sheet.rows.remove(&key)),
             _ => return,
         }
@@ -223,7 +226,12 @@ impl Operator<'_> {
                 object.kind.iter().for_each(|kind| scene.count(format!("object loaded: {kind:?}")));
                 (0..object.chunks.continuations).for_each(|_| scene.count("continuation"));
             }
-            let repaired: u64 = report.objects.iter().filter(|object| object.audited > 0).map(|object| object.counts.repaired).sum();
+            let repaired: u64 = report
+                .objects
+                .iter()
+                .filter(|object| object.audited > 0)
+                .map(|object| object.counts.repaired)
+                .sum();
             (0..repaired).for_each(|_| scene.count("row mended by the audit"));
             (0..report.flushes.unwrap_or_default()).for_each(|_| scene.count("flush"));
         }

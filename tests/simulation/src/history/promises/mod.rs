@@ -108,7 +108,14 @@ impl Judge {
             rows_changed: BTreeMap::new(),
         };
         let watched = writers.into_iter().map(watch).collect();
-        Self { watched, runs: BTreeMap::new(), is_misled: false, target, commit_interval, work: work::Work::default() }
+        Self {
+            watched,
+            runs: BTreeMap::new(),
+            is_misled: false,
+            target,
+            commit_interval,
+            work: work::Work::default(),
+        }
     }
 
     pub fn see(&mut self, job: &Job, event: &Event<'_>, now: Micros) -> Verdict {

@@ -31,9 +31,10 @@ impl Judge {
         for watched in &self.watched {
             let name = watched.writer.object.name;
             let object = report.objects.iter().find(|object| object.object == name);
-            if let (Some(object), Some(table)) =
-                (object.filter(|object| object.status == Status::Succeeded && !self.is_misled), tables.get(name))
-            {
+            if let (Some(object), Some(table)) = (
+                object.filter(|object| object.status == Status::Succeeded && !self.is_misled),
+                tables.get(name),
+            ) {
                 watched.check_success(run, object, table)?;
                 watched.check_counts(run, &report.run_id, object)?;
             }
@@ -92,13 +93,15 @@ impl Watched {
             Work::Verify { .. } => {
                 // A row that is backdated, or shares the watermark's stamp, looks the same as a lost one.
                 let object = &self.writer.object;
-                let can_tell_pending = object.cursor.is_some() && object.is_keyed && object.lookback == 0 && !object.hides_transactions;
+                let can_tell_pending = object.cursor.is_some()
+                    && object.is_keyed
+                    && object.lookback == 0
+                    && !object.hides_transactions;
                 let is_sound = self.damaged.is_empty()
                     && !self.writer.has_drifted
                     && !object.has_bad_rows
                     && !self.writer.may_differ();
-                let alarm =
-                    report.findings.as_ref().filter(|findings| {
+                let alarm = report.findings.as_ref().filter(|findings| {
                     findings.missing > 0 || (findings.different > 0 && object.load != Load::Append)
                 });
                 require!(
@@ -120,7 +123,10 @@ impl Watched {
         let object = &self.writer.object;
         let is_merge = object.load == Load::Upsert && report.kind != Some(LoadKind::Full);
         // A row whose new column is filled counts as updated, although its other values stay.
-        let is_plain = run.request.continuous.is_none() && !is_verify && !self.writer.has_drifted && !run.has_lost_commit;
+        let is_plain = run.request.continuous.is_none()
+            && !is_verify
+            && !self.writer.has_drifted
+            && !run.has_lost_commit;
         if (object.is_log() || is_merge) && is_plain {
             let changed = self.rows_changed.get(id).copied().unwrap_or_default();
             // A row that one transaction deletes and brings back is seen to change once.

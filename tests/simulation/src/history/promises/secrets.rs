@@ -6,7 +6,9 @@ use crate::world::Event;
 
 pub fn check(event: &Event<'_>) -> Verdict {
     let leaks = match event {
-        Event::Staged { parts, .. } => parts.iter().any(|part| String::from_utf8_lossy(part).contains(SECRET_VALUE)),
+        Event::Staged { parts, .. } => {
+            parts.iter().any(|part| String::from_utf8_lossy(part).contains(SECRET_VALUE))
+        }
         Event::StateWritten { body, .. } => body.contains(SECRET_VALUE),
         _ => false,
     };

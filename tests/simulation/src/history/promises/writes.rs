@@ -60,7 +60,11 @@ impl Judge {
                 let is_full_refresh = self.runs.get(&claim.run).is_some_and(|run| {
                     is_full(run) || (run.request.continuous.is_some() && self.runs.values().any(is_full))
                 });
-                require!(!self.is_misled, RowsLeaveForAReason, "an empty source changed the rows to {view:?}");
+                require!(
+                    !self.is_misled,
+                    RowsLeaveForAReason,
+                    "an empty source changed the rows to {view:?}"
+                );
                 watched.check_change(claim, view, is_full_refresh)?;
             }
             watched.check_record(claim, table)?;
