@@ -36,6 +36,10 @@ pub fn fault(error: &Error) -> Fault {
     match (&code[..2.min(code.len())], code) {
         ("28", _) => Fault::permanent(cause, "check the user, the password and the server's pg_hba.conf"),
         (_, "3D000") => Fault::permanent(cause, "check the database's name in the URL"),
+        (_, "42501") if error.routine() == Some("check_enable_rls") => Fault::permanent(
+            cause,
+            "use a log-in that bypasses it, or set `row_security: allow` to copy only the rows that it lets through",
+        ),
         (_, "42501") => Fault::permanent(cause, "grant the right to this user"),
         (_, "25006") => Fault::permanent(cause, "point the target at a server that takes writes"),
         (_, "2BP01" | "0A000") if error.detail().is_some() => {
@@ -56,7 +60,17 @@ pub fn fault(error: &Error) -> Fault {
 }
 
 pub fn connecting(address: &str, error: &Error) -> Fault {
-    if error.as_db_error().is_some() {
+    if let Some(server) = error.as_db_error() {
+        // These repeat the setting and its value.
+        if ["22023", "42601", "42704", "55P02"].contains(&server.code().code()) {
+            return Fault::permanent(
+                format!(
+                    "PostgreSQL refuses a setting in the URL's `options` (SQLSTATE {})",
+                    server.code().code()
+                ),
+                "write each as `-c name=value`, percent-encoded; the server's log names the one at fault",
+            );
+        }
         return fault(error);
     }
     let cause = format!("cannot connect to PostgreSQL at {address} ({})", chain(error));
@@ -65,9 +79,11 @@ pub fn connecting(address: &str, error: &Error) -> Fault {
             Fault::transient(cause, "check the host and the port, and that the server is running")
         }
         _ if error.is_closed() => Fault::transient(cause, "check that the server is running"),
-        _ if cause.contains("TLS") => {
-            Fault::permanent(cause, "check `sslmode`, the host's name, and `sslrootcert` or `ca_bundle`")
-        }
+        _ if cause.contains("TLS") => Fault::permanent(
+            cause,
+            "set `ca_bundle` to the root that signed the server's certificate, and use a host name that it lists; \
+             or add `sslmode=require` to the URL to encrypt without checking, or `sslmode=disable` for plain text",
+        ),
         _ => Fault::permanent(cause, "check the URL and the password"),
     }
 }

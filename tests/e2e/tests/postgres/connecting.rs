@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use strandline_testkit::{Outcome, ca_file};
+use strandline_testkit::{Outcome, OwnServer, Server, ca_file};
 
 use crate::pair::Pair;
 
@@ -53,4 +53,49 @@ fn a_server_that_never_answers_is_given_up() {
     let (pair, silent) = (telling_pair(), TcpListener::bind("127.0.0.1:0").unwrap());
     let url = format!("postgres://u@{}/db?connect_timeout=1", silent.local_addr().unwrap());
     run_from(&pair, &url).exits(1).says("did not answer");
+}
+
+/// The address keeps the connection on this machine, while the name is another host's.
+fn as_another_host(url: &str) -> String {
+    format!("{}?hostaddr=127.0.0.1", url.replace("127.0.0.1", "db.example"))
+}
+
+#[test]
+fn another_host_must_prove_who_it_is_unless_the_url_says_otherwise() {
+    let pair = telling_pair();
+    let remote = as_another_host(pair.source.url());
+    run_from(&pair, &remote).exits(1).says("certificate").says("ca_bundle").says("sslmode=require");
+    for (mode, encrypted) in [("require", "t"), ("disable", "f")] {
+        run_from(&pair, &format!("{remote}&sslmode={mode}")).success();
+        assert_eq!(pair.ids(), [encrypted]);
+    }
+}
+
+#[test]
+fn a_server_without_tls_is_accepted_only_on_this_machine() {
+    let server = OwnServer::start(Server::Postgres, &["--ssl=off"]);
+    let (pair, plain) = (telling_pair(), server.database());
+    plain.execute("CREATE TABLE t (id int)");
+    run_from(&pair, &as_another_host(plain.url())).exits(1).says("ca_bundle").says("sslmode=disable");
+    run_from(&pair, plain.url()).success();
+}
+
+#[test]
+fn no_error_repeats_a_mistyped_option() {
+    let pair = telling_pair();
+    for options in [
+        "?sslmode=disable;password=hunter2",
+        "?sslmode=disable?password=hunter2",
+        "?sslmode=hunter2",
+        "?hunter2=1",
+        "?sslrootcert=hunter2",
+        "?user=app;password=hunter2",
+        "?options=-c%20work_mem=hunter2",
+        "?options=hunter2",
+        ";password=hunter2",
+    ] {
+        let outcome = run_from(&pair, &format!("'{}{options}'", pair.source.url()));
+        let said = format!("{}{}", outcome.stdout, outcome.stderr);
+        assert!(outcome.code != Some(0) && !said.contains("hunter2"), "{options}: {said}");
+    }
 }

@@ -18,6 +18,8 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 #[derive(Debug, Default)]
 pub struct TlsOptions {
     pub mode: Option<String>,
+    /// Whether the connection may leave this machine.
+    pub is_remote: bool,
     pub ca_bundle: Option<String>,
     pub root_file: Option<PathBuf>,
     pub system_roots: bool,
@@ -63,37 +65,35 @@ impl TlsOptions {
         Ok((mode, MakeRustlsConnect::new(config)))
     }
 
-    /// Whoever names roots wants them used.
+    /// Whoever names roots wants them used. Unlike libpq, we trust no network unless told to.
     fn mode(&self) -> Result<(SslMode, Check)> {
         let has_roots = self.ca_bundle.is_some() || self.root_file.is_some() || self.system_roots;
         let if_roots = if has_roots { Check::Issuer } else { Check::Nothing };
-        Ok(match self.mode.as_deref().unwrap_or(if has_roots { "verify-full" } else { "prefer" }) {
+        let default = if has_roots || self.is_remote { "verify-full" } else { "prefer" };
+        Ok(match self.mode.as_deref().unwrap_or(default) {
             "disable" => (SslMode::Disable, Check::Nothing),
             "allow" | "prefer" => (SslMode::Prefer, if_roots),
             "require" => (SslMode::Require, if_roots),
             "verify-ca" => (SslMode::Require, Check::Issuer),
             "verify-full" => (SslMode::Require, Check::IssuerAndName),
-            other => {
+            _ => {
                 let remedy = "use disable, prefer, require, verify-ca or verify-full";
-                return Err(Fault::invalid(format!("`{other}` is not an sslmode"), remedy));
+                return Err(Fault::invalid("the URL's `sslmode` is not one of PostgreSQL's", remedy));
             }
         })
     }
 
     fn trusted(&self) -> Result<Vec<CertificateDer<'static>>> {
         let (what, read): (_, Result<Vec<_>, _>) = match (&self.ca_bundle, &self.root_file) {
-            (Some(pem), _) => {
-                ("`ca_bundle`".to_owned(), CertificateDer::pem_slice_iter(pem.as_bytes()).collect())
+            (Some(pem), _) => ("`ca_bundle`", CertificateDer::pem_slice_iter(pem.as_bytes()).collect()),
+            (_, Some(path)) => {
+                ("`sslrootcert`", CertificateDer::pem_file_iter(path).and_then(Iterator::collect))
             }
-            (_, Some(path)) => (
-                format!("`sslrootcert` {}", path.display()),
-                CertificateDer::pem_file_iter(path).and_then(Iterator::collect),
-            ),
             (None, None) => return Ok(rustls_native_certs::load_native_certs().certs),
         };
-        let certificates = read.map_err(|error| unreadable(&what, error))?;
+        let certificates = read.map_err(|error| unreadable(what, error))?;
         if certificates.is_empty() {
-            Err(unreadable(&what, "it holds no certificate"))
+            Err(unreadable(what, "it holds no certificate"))
         } else {
             Ok(certificates)
         }

@@ -1,11 +1,13 @@
 //! Reads a connection URL. No message repeats any of it, because it may hold a password.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use strandline_model::endpoint::Server;
 use strandline_model::{Fault, Result};
 use tokio_postgres::Config;
+use tokio_postgres::config::Host;
 
 use super::tls::TlsOptions;
 
@@ -13,6 +15,28 @@ use super::tls::TlsOptions;
 pub const APPLICATION: &str = "strandline";
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 const KEEPALIVE: Duration = Duration::from_secs(20);
+
+/// The options that the driver reads. Its own complaint about another would repeat it.
+const DRIVER_OPTIONS: [&str; 18] = [
+    "application_name",
+    "channel_binding",
+    "connect_timeout",
+    "dbname",
+    "host",
+    "hostaddr",
+    "keepalives",
+    "keepalives_idle",
+    "keepalives_interval",
+    "keepalives_retries",
+    "load_balance_hosts",
+    "options",
+    "password",
+    "port",
+    "sslnegotiation",
+    "target_session_attrs",
+    "tcp_user_timeout",
+    "user",
+];
 
 pub fn parse(server: &Server) -> Result<(Config, TlsOptions)> {
     let url = server.url.expose();
@@ -24,6 +48,7 @@ pub fn parse(server: &Server) -> Result<(Config, TlsOptions)> {
             "write `@` in a password as `%40`",
         ));
     }
+    refuse_run_on(place)?;
     let mut tls = TlsOptions { ca_bundle: server.ca_bundle.clone(), ..TlsOptions::default() };
     // Later options win, so the user's come after these.
     let (seconds, mut kept) = (KEEPALIVE.as_secs(), Vec::new());
@@ -31,8 +56,11 @@ pub fn parse(server: &Server) -> Result<(Config, TlsOptions)> {
         "connect_timeout={}&keepalives_idle={seconds}&keepalives_interval={seconds}&keepalives_retries=3",
         CONNECT_TIMEOUT.as_secs()
     ));
-    for option in options.split('&').filter(|option| !option.is_empty()) {
-        let (name, value) = option.split_once('=').unwrap_or((option, ""));
+    for (option, number) in options.split('&').filter(|option| !option.is_empty()).zip(1..) {
+        let (name, value) = option.split_once('=').ok_or_else(|| unknown_option(number))?;
+        if name != "password" {
+            refuse_run_on(value)?;
+        }
         let value = percent_decode_str(value).decode_utf8_lossy().into_owned();
         match name {
             "sslmode" => tls.mode = Some(value),
@@ -40,7 +68,8 @@ pub fn parse(server: &Server) -> Result<(Config, TlsOptions)> {
             "sslrootcert" => tls.root_file = Some(server.base_dir.join(value)),
             "sslcert" => tls.certificate_file = Some(server.base_dir.join(value)),
             "sslkey" => tls.key_file = Some(server.base_dir.join(value)),
-            _ => kept.push(option.to_owned()),
+            _ if DRIVER_OPTIONS.contains(&name) => kept.push(option.to_owned()),
+            _ => return Err(unknown_option(number)),
         }
     }
     let mut config: Config = format!("{}{place}?{}", &url[..host_at], kept.join("&")).parse().map_err(|error| {
@@ -49,7 +78,13 @@ pub fn parse(server: &Server) -> Result<(Config, TlsOptions)> {
             "write it as postgres://user:password@host:5432/database, with special characters percent-encoded",
         )
     })?;
-    if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
+    if config.get_hosts().is_empty() {
+        // TLS needs a name to check the certificate against.
+        for address in config.get_hostaddrs().to_vec() {
+            config.host(address.to_string());
+        }
+    }
+    if config.get_hosts().is_empty() {
         return Err(Fault::invalid(
             "the PostgreSQL URL names no host",
             "add one, or `?host=/var/run/postgresql` for a socket",
@@ -61,7 +96,43 @@ pub fn parse(server: &Server) -> Result<(Config, TlsOptions)> {
     let name =
         config.get_application_name().map_or(APPLICATION.to_owned(), |name| format!("{APPLICATION}: {name}"));
     config.application_name(name);
+    tls.is_remote = is_remote(&config);
     Ok((config, tls))
+}
+
+fn unknown_option(number: usize) -> Fault {
+    Fault::invalid(
+        format!("option number {number} of the PostgreSQL URL is unknown or has no value"),
+        format!(
+            "write name=value, with one of sslmode, sslrootcert, sslcert, sslkey, {}",
+            DRIVER_OPTIONS.join(", ")
+        ),
+    )
+}
+
+/// After a mistyped separator the next option, perhaps the password, would be taken for part of a name or
+/// path, which the server's errors and the system's repeat.
+fn refuse_run_on(part: &str) -> Result<()> {
+    let has_stray_option = part.split([';', '?', '&']).skip(1).any(|rest| rest.contains('='));
+    if has_stray_option || percent_decode_str(part).decode_utf8_lossy().to_lowercase().contains("password=") {
+        return Err(Fault::invalid(
+            "the PostgreSQL URL has an option that is not set apart from what comes before it",
+            "start the options with one `?`, and join them with `&`",
+        ));
+    }
+    Ok(())
+}
+
+/// Whether any host's name or address may lead off this machine.
+fn is_remote(config: &Config) -> bool {
+    let is_loopback = |address: &IpAddr| address.to_canonical().is_loopback();
+    let is_local = |host: &Host| match host {
+        Host::Tcp(name) => {
+            name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|address| is_loopback(&address))
+        }
+        _ => true,
+    };
+    !(config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(is_loopback))
 }
 
 #[cfg(test)]
@@ -88,12 +159,51 @@ mod tests {
     }
 
     #[test]
+    fn only_loopback_and_sockets_are_local() {
+        let local =
+            ["localhost", "LOCALHOST:5433", "127.0.0.2", "[::1]", "%2Ftmp", "/db?host=/tmp", "?hostaddr=::1"];
+        let remote = [
+            "db.example",
+            "localhost.example",
+            "127.0.0.1.example",
+            "192.0.2.1",
+            "[2001:db8::1]",
+            "localhost,db.example",
+            "localhost?host=db.example",
+            "localhost?hostaddr=192.0.2.1",
+            "?hostaddr=192.0.2.1",
+        ];
+        for (places, is_remote) in [(&local[..], false), (&remote[..], true)] {
+            for place in places {
+                assert_eq!(
+                    parsed(&format!("postgres://u@{place}")).unwrap().1.is_remote,
+                    is_remote,
+                    "{place}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn values_may_hold_what_libpq_allows() {
+        let (config, _) = parsed("postgres://h/db?options=-c%20search_path=a,b&password=a;b=c?d=e").unwrap();
+        assert_eq!(config.get_options(), Some("-c search_path=a,b"));
+        assert_eq!(config.get_password(), Some(&b"a;b=c?d=e"[..]));
+    }
+
+    #[test]
     fn a_bad_url_is_refused_without_its_password() {
         for url in [
             "postgres://u:hunter@2@h/db",
             "postgres://u:hunter2@h:port/db",
             "postgres://u:hunter2@h/db?nope=1",
             "postgres://u:hunter2@/db",
+            "postgres://u@h/db?hunter2",
+            "postgres://u@h/db?password=a&hunter2=b",
+            "postgres://u@h/db?user=u;pwd=hunter2",
+            "postgres://u@h/db?user=u%20password=hunter2",
+            "postgres://u@h/db&password=hunter2",
+            "postgres://u@h/db?port=hunter2",
         ] {
             let fault = parsed(url).unwrap_err();
             assert!(!fault.to_string().contains("hunter"), "{fault}");
