@@ -56,7 +56,7 @@ pub fn table(replies: &[Reply]) -> Option<Table> {
     })
 }
 
-/// The columns in types and collations that every PostgreSQL database has.
+/// The columns in types and collations that every PostgreSQL database has, nullable if any row may hold NULL.
 pub fn portable_columns(replies: &[Reply]) -> Vec<Column> {
     let portable = |cells: Cells<'_>| {
         let base = cells.text(2);
@@ -66,7 +66,9 @@ pub fn portable_columns(replies: &[Reply]) -> Vec<Column> {
         } else {
             base
         };
-        column(cells, format!("{base}{}", if cells.text(3) == "\"C\"" { BYTE_ORDER } else { "" }))
+        let column =
+            column(cells, format!("{base}{}", if cells.text(3) == "\"C\"" { BYTE_ORDER } else { "" }));
+        Column { nullable: column.nullable || cells.is(7), ..column }
     };
     replies.iter().take(1).flat_map(rows).map(portable).collect()
 }
@@ -75,15 +77,15 @@ fn column(cells: Cells<'_>, type_name: String) -> Column {
     types::column(cells.text(0).to_owned(), type_name, types::kind_of(cells.text(2)), !cells.is(4))
 }
 
-fn names(literal: &str) -> Vec<String> {
+pub fn names(literal: &str) -> Vec<String> {
     let name = |element| if let Element::Text(name) = element { Some(name) } else { None };
     array::parse(literal).into_iter().flatten().filter_map(name).collect()
 }
 
-/// The server is known by what `initdb` gave it and by its port, whatever name reaches it.
-pub fn location(table: &TableName) -> String {
+/// The server is known by its identifier and its port, whatever name reaches it. `server_id` is an expression.
+pub fn location(server_id: &str, table: &TableName) -> String {
     format!(
-        "SELECT format('postgres:%s:%s/%I.%I.%I', (SELECT system_identifier FROM pg_control_system()), \
+        "SELECT format('postgres:%s:%s/%I.%I.%I', {server_id}, \
          current_setting('port'), current_database(), coalesce((SELECT nspname FROM pg_namespace WHERE oid = \
          (SELECT relnamespace FROM pg_class WHERE oid = {})), {}, current_schema(), ''), {})",
         table_id(table),

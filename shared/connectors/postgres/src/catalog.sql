@@ -2,7 +2,7 @@
 -- `(SELECT $1)` hides a value from the planner, which then keeps one plan.
 
 -- Columns. The base type is what a domain, an enum or an extension's type comes down to: built-in types
--- have ids below 10000.
+-- have ids below 10000. From PostgreSQL 18, old rows may break a NOT NULL that is NOT VALID.
 PREPARE strandline_columns (regclass) AS
 SELECT a.attname, format_type(a.atttypid, a.atttypmod),
     CASE WHEN a.atttypid < 10000 THEN format_type(a.atttypid, a.atttypmod) ELSE (
@@ -20,7 +20,10 @@ SELECT a.attname, format_type(a.atttypid, a.atttypmod),
         FROM chain
     ) END,
     CASE WHEN a.attcollation NOT IN (0, 100) THEN a.attcollation::regcollation END,
-    a.attnotnull, a.attidentity = 'a', a.attgenerated <> ''
+    a.attnotnull, a.attidentity = 'a', a.attgenerated <> '',
+    a.attnum IN (
+        SELECT conkey[1] FROM pg_constraint WHERE conrelid = (SELECT $1) AND contype = 'n' AND NOT convalidated
+    )
 FROM pg_attribute a
 WHERE a.attrelid = (SELECT $1) AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attnum;
@@ -34,6 +37,33 @@ SELECT ARRAY(
 FROM pg_index i
 WHERE i.indrelid = $1 AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
 ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indexrelid;
+
+-- Each table whose row-level security applies when this user reads the relation, with the policies for reading.
+-- A view reads as its owner, unless it is `security_invoker`. Through a parent, only the parent's policies apply.
+PREPARE strandline_policies (regclass) AS
+WITH RECURSIVE reads (id, reader) AS (
+    SELECT (SELECT $1)::oid, current_user
+    UNION
+    SELECT d.refobjid, CASE WHEN (
+        SELECT option_value::bool FROM pg_options_to_table(v.reloptions) WHERE option_name = 'security_invoker'
+    ) THEN current_user ELSE pg_get_userbyid(v.relowner) END
+    FROM reads, LATERAL (SELECT * FROM pg_class WHERE oid = id AND relkind = 'v' OFFSET 0) AS v, LATERAL (
+        SELECT refobjid FROM pg_depend
+        WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND refobjid <> v.oid
+            AND objid = (SELECT oid FROM pg_rewrite WHERE ev_class = v.oid AND ev_type = '1')
+        OFFSET 0
+    ) AS d
+)
+SELECT DISTINCT (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace), c.relname, ARRAY(
+    SELECT polname FROM pg_policy WHERE polrelid = id AND polcmd IN ('r', '*') AND EXISTS (
+        SELECT FROM unnest(polroles) AS role WHERE CASE WHEN role = 0 THEN true ELSE pg_has_role(reader, role, 'USAGE') END
+    )
+    ORDER BY 1
+)
+FROM reads, LATERAL (SELECT * FROM pg_class WHERE oid = id AND relrowsecurity OFFSET 0) AS c
+WHERE (c.relforcerowsecurity OR NOT pg_has_role(reader, c.relowner, 'USAGE'))
+    AND NOT (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = reader)
+ORDER BY 1, 2;
 
 -- One row if the table exists: whether a foreign key points at it, then pages and rows with its partitions
 -- and children. Without statistics a page is taken to hold 50 rows. Rows are NULL unless all are stored here.

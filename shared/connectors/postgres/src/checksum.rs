@@ -1,5 +1,6 @@
 //! Sums that the server works out, so that rows need not travel.
 
+use futures::future::join3;
 use strandline_model::Result;
 use strandline_model::query::{Checksum, Slice};
 use strandline_model::schema::{Column, Kind};
@@ -7,6 +8,7 @@ use strandline_sql::{Dialect, Scan, query};
 
 use crate::database::PostgresDatabase;
 use crate::errors::fault;
+use crate::reading::{MARK, begin};
 use crate::types::BYTE_ORDER;
 
 /// Everything that decides how this database sorts text, on any version of the server.
@@ -89,9 +91,15 @@ pub async fn of_versions(database: &PostgresDatabase, scan: &Scan) -> Result<Opt
 /// A prepared statement keeps the user's filter from being more than one statement.
 async fn sum(database: &PostgresDatabase, scan: &Scan, hash: &str, within: &[String]) -> Result<Checksum> {
     let (from, condition) = (&scan.from, scan.where_clause(within));
-    let sql = format!("SELECT count(*), coalesce(sum({hash}), 0)::text FROM {from}{condition}");
+    let sql = format!("SELECT {MARK} count(*), coalesce(sum({hash}), 0)::text FROM {from}{condition}");
     let connection = database.pool.get().await?;
-    let row = connection.query_typed_one(&sql, &[]).await.map_err(|error| fault(&error))?;
+    let (begun, row, ended) = join3(
+        connection.batch_execute(&begin(scan.allows_row_security)),
+        connection.query_typed_one(&sql, &[]),
+        connection.batch_execute("COMMIT"),
+    )
+    .await;
+    let row = begun.and(ended).and(row).map_err(|error| fault(&error))?;
     connection.recycle();
     Ok(Checksum { rows: row.get::<_, i64>(0).unsigned_abs(), digest: row.get(1) })
 }

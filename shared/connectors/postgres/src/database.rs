@@ -42,7 +42,8 @@ impl Database for PostgresDatabase {
     }
 
     async fn location(&self, table: &TableName) -> Result<String> {
-        Ok(query(self, vec![catalog::location(table)]).await?[0].text().unwrap_or_default().to_owned())
+        let location = catalog::location(&self.pool.server_id().await?, table);
+        Ok(query(self, vec![location]).await?[0].text().unwrap_or_default().to_owned())
     }
 
     async fn check_target(&self, schema: Option<&str>) -> Result<Vec<String>> {

@@ -10,6 +10,8 @@ mod errors;
 mod names;
 mod objects;
 mod probe;
+mod reading;
+mod row_security;
 mod session;
 mod source;
 mod swap;

@@ -9,6 +9,7 @@ use strandline_sql::query;
 use crate::catalog::{self, Cells, rows};
 use crate::database::PostgresDatabase;
 use crate::names::{canonical, table_id};
+use crate::row_security;
 
 const STANDBY: &str = "the source is a standby, which cannot see its primary's open transactions: \
     set `lookback` longer than they and the replication lag last";
@@ -45,32 +46,37 @@ pub async fn list(database: &PostgresDatabase) -> Result<Vec<Listed>> {
 }
 
 pub async fn describe(database: &PostgresDatabase, name: &TableName) -> Result<Option<Described>> {
+    let server_id = database.pool.server_id().await?;
+    // A database that is dropped and made again keeps its name, but not its id.
     let facts = format!(
-        "SELECT (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace), c.relname, row_security_active(c.oid),
+        "SELECT (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace), c.relname,
+            {server_id} || ':' || (SELECT oid FROM pg_database WHERE datname = current_database()),
             c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits i JOIN pg_class child ON child.oid = i.inhrelid
                 WHERE i.inhparent = c.oid
                 AND (child.relkind <> 'r' OR child.relhassubclass OR pg_relation_size(child.oid) > 0))
         FROM pg_class c WHERE c.oid = {}",
         table_id(name),
     );
-    let replies =
-        query(database, [vec![facts, catalog::location(name)], catalog::describe(name)].concat()).await?;
-    let (Some(facts), Some(table)) = (rows(&replies[0]).next(), catalog::table(&replies[2..])) else {
+    let own = vec![facts, catalog::location(&server_id, name), row_security::statement(name)];
+    let replies = query(database, [own, catalog::describe(name)].concat()).await?;
+    let Some(([facts, location, policies], shape)) = replies.split_first_chunk() else { return Ok(None) };
+    let (Some(facts), Some(table)) = (rows(facts).next(), catalog::table(shape)) else {
         return Ok(None);
     };
-    let name = canonical(facts.text(0), facts.text(1));
-    let is_never_null = |part: &String| table.column(part, false).is_some_and(|column| !column.nullable);
+    let columns = catalog::portable_columns(shape);
+    let is_never_null = |part: &String| columns.iter().any(|column| column.name == *part && !column.nullable);
     // A parent's index does not cover the rows of tables that inherit from it.
     let unique_keys = table.unique_keys.iter().filter(|key| !facts.is(3) && key.iter().all(is_never_null));
-    let hidden =
-        format!("row-level security may hide rows of {name} from this user, and those are not copied");
+    let row_security = row_security::describe(policies);
     Ok(Some(Described {
-        location: replies[1].text().unwrap_or_default().to_owned(),
-        columns: catalog::portable_columns(&replies[2..]),
+        name: canonical(facts.text(0), facts.text(1)),
+        location: location.text().unwrap_or_default().to_owned(),
+        instance: facts.get(2).map(str::to_owned),
+        may_hide_rows: row_security.is_some(),
+        row_security,
         unique_keys: unique_keys.cloned().collect(),
+        columns,
         estimated_rows: table.estimated_rows,
-        warnings: facts.is(2).then_some(hidden).into_iter().collect(),
-        name,
         ..Described::default()
     }))
 }

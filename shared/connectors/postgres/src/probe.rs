@@ -8,9 +8,10 @@ use strandline_model::{Fault, Instant, Result};
 use strandline_sql::{Dialect, query};
 
 use crate::catalog::{Cells, rows};
+use crate::connect::APPLICATION;
 use crate::database::PostgresDatabase;
 use crate::names::{self, quote, string, table_id};
-use crate::swap::is_other_session;
+use crate::reading::MARK;
 
 pub async fn probe(
     database: &PostgresDatabase,
@@ -91,12 +92,25 @@ fn open_transactions(writers_of: Option<String>) -> String {
     });
     format!(
         "WITH l AS MATERIALIZED (SELECT * FROM pg_locks), open (id, began) AS (
-            SELECT l.virtualtransaction, a.xact_start FROM l JOIN pg_stat_activity a USING (pid) WHERE {}
+            SELECT l.virtualtransaction, a.xact_start FROM l JOIN pg_stat_activity a USING (pid)
+            WHERE a.datname = current_database() AND a.usesysid IS NOT NULL AND a.pid <> pg_backend_pid()
+                AND ({}) IS NOT TRUE
             UNION
             SELECT l.virtualtransaction, NULL FROM l JOIN pg_prepared_xacts p ON p.transaction = l.transactionid
             WHERE l.pid IS NULL AND p.database = current_database())
         SELECT id, min(began) FROM open WHERE id IN (SELECT virtualtransaction FROM l WHERE {has_written})
         GROUP BY id ORDER BY id",
-        is_other_session(),
+        is_our_read(),
+    )
+}
+
+/// Whether `a`, a row of `pg_stat_activity`, is Strandline reading. The name alone does not say so: another
+/// task may be filling this database. It is NULL for another role's session, whose state is hidden.
+fn is_our_read() -> String {
+    format!(
+        "a.application_name ~ '^{APPLICATION}(: |$)'
+        AND (a.state <> 'idle in transaction' OR strpos(a.query, '{MARK}') > 0)
+        AND a.pid NOT IN (SELECT pid FROM l
+            WHERE pid IS NOT NULL AND locktype <> 'virtualxid' AND mode <> 'AccessShareLock')"
     )
 }

@@ -91,6 +91,8 @@ pub trait Session: Send {
 #[derive(Debug, Clone)]
 pub struct Select {
     pub sql: String,
+    /// The quoted table that it reads.
+    pub from: String,
     /// What the pages hold, one for each expression of the statement.
     pub columns: Vec<Column>,
     /// The table's own column behind each.

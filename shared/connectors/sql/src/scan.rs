@@ -114,9 +114,20 @@ impl Scan {
         if ordered && !self.key.is_empty() {
             sql += &format!(" ORDER BY {}", self.sort_key(dialect).join(", "));
         }
-        let (columns, stored, key) = (self.columns.clone(), self.stored.clone(), self.key.clone());
-        let Self { has_written_filter, allows_row_security, .. } = *self;
-        Select { sql, columns, stored, key, has_written_filter, allows_row_security }
+        Select { key: self.key.clone(), ..self.statement(sql, &self.stored, &self.columns) }
+    }
+
+    /// Any statement over the scan's rows, whose expressions read `stored` as `columns`.
+    pub fn statement(&self, sql: String, stored: &[Column], columns: &[Column]) -> Select {
+        Select {
+            sql,
+            from: self.from.clone(),
+            columns: columns.to_vec(),
+            stored: stored.to_vec(),
+            key: Vec::new(),
+            has_written_filter: self.has_written_filter,
+            allows_row_security: self.allows_row_security,
+        }
     }
 }
 

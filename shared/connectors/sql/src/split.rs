@@ -8,7 +8,7 @@ use strandline_model::data::{ColumnView, RecordBatch, Value};
 use strandline_model::schema::{Column, Kind};
 
 use crate::scan::selected;
-use crate::{Database, Scan, Select, query};
+use crate::{Database, Scan, query};
 
 const WHOLE: ReadOptions = ReadOptions { rows_max: usize::MAX, bytes_max: usize::MAX, resumable: false };
 
@@ -79,9 +79,6 @@ pub(crate) async fn fetch(
     stored: &[Column],
     columns: &[Column],
 ) -> Result<Vec<RecordBatch>> {
-    let (stored, columns) = (stored.to_vec(), columns.to_vec());
-    let Scan { has_written_filter, allows_row_security, .. } = *scan;
-    let select = Select { sql, columns, stored, key: Vec::new(), has_written_filter, allows_row_security };
-    let pages = database.select(select, WHOLE).await?;
+    let pages = database.select(scan.statement(sql, stored, columns), WHOLE).await?;
     pages.map_ok(|page| page.rows).try_collect().await
 }

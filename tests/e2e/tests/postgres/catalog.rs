@@ -1,5 +1,7 @@
 //! Which tables and rows a PostgreSQL source offers.
 
+use strandline_testkit::Database;
+
 use crate::pair::{Pair, plain_user};
 
 #[test]
@@ -29,13 +31,29 @@ fn a_view_is_copied_by_its_name() {
 }
 
 #[test]
-fn row_level_security_gives_a_warning() {
-    let pair = Pair::postgres("CREATE TABLE t AS SELECT generate_series(1, 2) AS id", "");
+fn a_unique_column_whose_not_null_is_not_valid_is_no_key() {
+    let pair = Pair { source: Database::postgres18(), ..Pair::postgres("", "") }.with_chunks_of(2);
+    pair.source.execute(
+        "CREATE TABLE t (id int UNIQUE, n int); INSERT INTO t SELECT nullif(i % 2, 0) * i, i FROM generate_series(1, 20) i;
+         ALTER TABLE t ADD NOT NULL id NOT VALID",
+    );
+    pair.configure("");
+    pair.run();
+    pair.assert_equal();
+    pair.configure("load: upsert");
+    assert_ne!(pair.project.run(&["run"]).says("primary_key").code, Some(0));
+}
+
+#[test]
+fn a_log_in_that_may_not_read_the_system_identifier_copies() {
+    let pair = Pair::postgres("CREATE TABLE t AS SELECT 1 AS id", "");
     let (user, url) = plain_user(&pair.source);
-    pair.source.execute(&format!("ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (id = 1); GRANT SELECT ON t TO {user}"));
+    pair.source.execute(&format!(
+        "GRANT SELECT ON t TO {user}; REVOKE ALL ON FUNCTION pg_control_system FROM PUBLIC"
+    ));
     pair.project.configure_task(&url, pair.target.url(), "objects: {t: {}}");
-    assert!(pair.run()["warnings"].to_string().contains("row-level security"));
-    assert_eq!(pair.ids(), ["1"]);
+    pair.run();
+    pair.assert_equal();
 }
 
 #[test]

@@ -43,6 +43,15 @@ fn c2_a_transaction_that_has_not_written_yet_is_waited_for() {
 }
 
 #[test]
+fn a_slow_commit_of_another_strandline_task_is_not_missed() {
+    let (named, insert) = ("SET application_name = strandline", "INSERT INTO t DEFAULT VALUES");
+    for cursor in ["at", "id"] {
+        slow_row_arrives(cursor, &format!("{named}; {insert}"), "COMMIT");
+    }
+    slow_row_arrives("at", &format!("{named}; SELECT 1"), &format!("{insert}; COMMIT"));
+}
+
+#[test]
 fn c2_a_transaction_is_followed_when_it_is_prepared() {
     let pair = Pair::postgres(EVENTS, "cursor: at, lookback: 0");
     pair.run();

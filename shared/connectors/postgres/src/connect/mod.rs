@@ -11,10 +11,11 @@ use strandline_model::endpoint::Server;
 use strandline_model::{Fault, Result};
 use tokio::task::JoinHandle;
 use tokio_postgres::config::Host;
-use tokio_postgres::{Client, Config, Statement};
+use tokio_postgres::{Client, Config, SimpleQueryMessage, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 pub use self::url::APPLICATION;
+use crate::names::string;
 use crate::{catalog, errors};
 
 const IDLE_MAX: usize = 16;
@@ -23,14 +24,19 @@ const TRUSTED_IDLE: Duration = Duration::from_secs(5);
 
 /// Pins how values are spelt. The time zone and the order of day and month stay the user's own.
 ///
+/// Only under `READ COMMITTED` does a query take its snapshot after its locks.
+///
 /// A lock that is not granted in a minute fails the step, which is retried, so that readers do not queue
 /// behind us for long. Where the server can, it stops the statement of a client that has died.
 const SETTINGS: &str = "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3; \
     SET bytea_output = hex; SET lc_monetary = 'C'; SET standard_conforming_strings = on; \
+    SET default_transaction_isolation = 'read committed'; \
     SET synchronize_seqscans = off; SET jit = off; SET client_min_messages = error; \
     SELECT set_config('lock_timeout', '1min', false) WHERE current_setting('lock_timeout') = '0'; \
     SELECT set_config('client_connection_check_interval', '1s', false) \
     WHERE current_setting('client_connection_check_interval', true) = '0' AND version() ~ 'linux'";
+
+const FACTS: &str = "SELECT has_function_privilege('pg_control_system()', 'EXECUTE')";
 
 pub struct Pool {
     config: Config,
@@ -41,6 +47,7 @@ pub struct Pool {
 struct Link {
     client: Client,
     task: JoinHandle<()>,
+    may_read_system_id: bool,
     /// The last `COPY ... FROM`, which the next batch is likely to need again.
     copy_in: Option<(String, Statement)>,
 }
@@ -103,12 +110,27 @@ impl Pool {
             })?;
         let (client, connection) = connected.map_err(|error| errors::connecting(&self.address(), &error))?;
         // The client hears of any error, as its own or as a closed connection.
-        let link = Link { client, task: tokio::spawn(async move { drop(connection.await) }), copy_in: None };
-        link.client
-            .batch_execute(&format!("{SETTINGS}; {}", catalog::PREPARE))
-            .await
-            .map_err(|error| errors::fault(&error))?;
+        let task = tokio::spawn(async move { drop(connection.await) });
+        let mut link = Link { client, task, may_read_system_id: false, copy_in: None };
+        let setup = format!("{SETTINGS}; {}; {FACTS}", catalog::PREPARE);
+        let replies = link.client.simple_query(&setup).await.map_err(|error| errors::fault(&error))?;
+        let [.., SimpleQueryMessage::Row(facts), _] = replies.as_slice() else {
+            return Err(Fault::bug("PostgreSQL did not describe the session"));
+        };
+        link.may_read_system_id = facts.get(0) == Some("t");
         Ok(link)
+    }
+
+    /// An expression for the identifier that `initdb` gave the server, or its address where that is withheld.
+    pub async fn server_id(self: &Arc<Self>) -> Result<String> {
+        let connection = self.get().await?;
+        let id = if connection.link.may_read_system_id {
+            "(SELECT system_identifier FROM pg_control_system())".to_owned()
+        } else {
+            string(&self.address())
+        };
+        connection.recycle();
+        Ok(id)
     }
 
     fn address(&self) -> String {

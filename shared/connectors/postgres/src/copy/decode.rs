@@ -168,6 +168,7 @@ mod tests {
             (columns.iter().map(|column| stores(column, false)).collect(), columns[..1].to_vec());
         let select = Select {
             sql: String::new(),
+            from: String::new(),
             columns,
             stored,
             key,

@@ -1,45 +1,79 @@
 //! Streams a statement's rows through `COPY ... TO STDOUT`.
 
+use std::collections::HashMap;
 use std::pin::Pin;
+use std::sync::Arc;
 
-use futures::future::try_join;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::future::{BoxFuture, MaybeDone, join4, maybe_done};
+use futures::{FutureExt, StreamExt, TryStreamExt, poll, stream};
 use strandline_engine::ports::{Page, ReadOptions};
-use strandline_model::Result;
+use strandline_model::{Fault, Result};
 use strandline_sql::{Pages, Select};
-use tokio_postgres::CopyOutStream;
+use tokio_postgres::{CopyOutStream, Error, SimpleQueryMessage, Statement};
 
 use super::decode::Decoder;
 use crate::connect::Connection;
 use crate::errors::fault;
-use crate::types::is_spelt_by_zone;
+use crate::names::string;
+use crate::reading::{MARK, begin};
 
 struct Reading {
-    connection: Connection,
+    connection: Arc<Connection>,
     messages: Pin<Box<CopyOutStream>>,
+    /// Sent right behind the `COPY`, which saves a round trip.
+    commit: MaybeDone<BoxFuture<'static, Result<(), Error>>>,
     decoder: Decoder,
-    is_in_utc: bool,
 }
 
 pub async fn select(connection: Connection, select: Select, options: ReadOptions) -> Result<Pages> {
-    // Two servers must spell a range of stamps alike, but a `where` keeps the zone that its author knows.
-    let is_in_utc = !select.has_written_filter && select.stored.iter().any(is_spelt_by_zone);
-    let set_zone =
-        async { if is_in_utc { connection.batch_execute("SET TimeZone = 'UTC'").await } else { Ok(()) } };
-    let sql = format!("COPY ({}) TO STDOUT (FORMAT binary)", select.sql);
-    let ((), messages) =
-        try_join(set_zone, connection.copy_out(&sql)).await.map_err(|error| fault(&error))?;
-    let reading = Reading {
-        connection,
-        messages: Box::pin(messages),
-        decoder: Decoder::new(&select, options),
-        is_in_utc,
-    };
+    let copy = lock_and_prepare(&connection, &select).await?;
+    let connection = Arc::new(connection);
+    let shared = connection.clone();
+    let mut commit = maybe_done(async move { shared.batch_execute("COMMIT").await }.boxed());
+    // A request is sent when it is first polled.
+    let (messages, _) = futures::join!(connection.copy_out(&copy), async { poll!(&mut commit) });
+    let messages = Box::pin(messages.map_err(|error| fault(&error))?);
+    let reading = Reading { connection, messages, commit, decoder: Decoder::new(&select, options) };
     let next = |reading: Option<Reading>| async move {
         let Some(reading) = reading else { return Ok(None) };
         reading.next_page().await
     };
     Ok(stream::try_unfold(Some(reading), next).boxed())
+}
+
+/// `COPY` takes its snapshot before it waits for its locks, and to that snapshot a table that was truncated
+/// or rewritten meanwhile is empty. Planning the statement first locks all that it reads. `LOCK TABLE` would
+/// miss the tables of a `where`, and refuses materialized views and foreign tables.
+async fn lock_and_prepare(connection: &Connection, select: &Select) -> Result<Statement> {
+    let Select { sql, from, .. } = select;
+    let (begun, locked, columns, copy) = join4(
+        connection.batch_execute(&begin(select.allows_row_security)),
+        connection.query_typed(&format!("SELECT {MARK} * FROM ({sql}) AS planned LIMIT 0"), &[]),
+        connection.simple_query(&format!("EXECUTE {MARK} strandline_columns ({})", string(from))),
+        connection.prepare(&format!("COPY {MARK} ({sql}) TO STDOUT (FORMAT binary)")),
+    )
+    .await;
+    let columns = begun.and(locked).and(columns).map_err(|error| fault(&error))?;
+    refuse_changed_types(select, &columns)?;
+    copy.map_err(|error| fault(&error))
+}
+
+/// Binary `COPY` does not say what types it sends, and the table was described before it was locked.
+fn refuse_changed_types(select: &Select, columns: &[SimpleQueryMessage]) -> Result<()> {
+    let bare = |name: &str| name.split(" COLLATE ").next().unwrap_or(name).to_owned();
+    let described = select.stored.iter().filter(|stored| stored.native.is_some());
+    let described: HashMap<&str, String> =
+        described.map(|stored| (stored.name.as_str(), bare(&stored.type_name()))).collect();
+    for message in columns {
+        if let SimpleQueryMessage::Row(row) = message
+            && let (Some(name), Some(type_name)) = (row.get(0), row.get(1))
+            && described.get(name).is_some_and(|before| before != type_name)
+        {
+            let cause = format!("the column `{name}` of {} changed its type during the read", select.from);
+            return Err(Fault::transient(cause, "run again"));
+        }
+    }
+    Ok(())
 }
 
 impl Reading {
@@ -52,8 +86,11 @@ impl Reading {
             }
         }
         drop(self.messages);
-        if !self.is_in_utc || self.connection.batch_execute("RESET TimeZone").await.is_ok() {
-            self.connection.recycle();
+        (&mut self.commit).await;
+        if let Some(Ok(())) = Pin::new(&mut self.commit).take_output()
+            && let Some(connection) = Arc::into_inner(self.connection)
+        {
+            connection.recycle();
         }
         if self.decoder.page.is_empty() { Ok(None) } else { Ok(Some((self.decoder.page.take()?, None))) }
     }

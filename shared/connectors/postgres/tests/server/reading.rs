@@ -125,6 +125,40 @@ async fn a_reader_holds_back_a_stamp_but_not_a_number() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test]
+async fn a_database_that_is_made_again_is_another_instance() -> Result<()> {
+    let (fixture, elsewhere) = (fresh()?, fresh()?);
+    let (name, create) = (fixture.database.name(), "DROP TABLE IF EXISTS t; CREATE TABLE t (id int)");
+    fixture.database.execute(create);
+    let first = fixture.describe("t").await?;
+    fixture.database.execute(create);
+    assert_eq!(fixture.describe("t").await?.instance, first.instance);
+    elsewhere.database.execute(&format!("DROP DATABASE {name} WITH (FORCE)"));
+    elsewhere.database.execute(&format!("CREATE DATABASE {name}"));
+    fixture.database.session().execute(create);
+    // The first attempt may meet the connection that the drop cut.
+    let _ = fixture.describe("t").await;
+    let second = fixture.describe("t").await?;
+    assert_eq!(second.location, first.location);
+    assert_ne!(second.instance, first.instance);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn our_own_read_holds_nothing_back() -> Result<()> {
+    let fixture = fresh()?;
+    fixture.database.execute("CREATE VIEW t AS SELECT generate_series(1, 1000000000) AS id");
+    let (source, query) = (fixture.postgres.source(), Query { key: Vec::new(), ..fixture.query("t").await? });
+    let slices = source.split(&query, 9, 9).await?.slices;
+    fixture.database.execute("CREATE TABLE other (at date)");
+    let other = fixture.describe("other").await?;
+    let _pages = source
+        .read(&query, &slices[0], ReadOptions { rows_max: 9, bytes_max: 999, resumable: false })
+        .await?;
+    assert_eq!(source.probe(&other, other.columns.first(), None).await?.open, []);
+    Ok(())
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_read_that_is_dropped_leaves_no_transaction_open() -> Result<()> {
     let fixture = fresh()?;
