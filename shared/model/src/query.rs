@@ -7,6 +7,7 @@ use crate::Instant;
 use crate::config::Api;
 use crate::cursor::{Cursor, CursorKind};
 use crate::data::keys::KeyText;
+use crate::data::respell::Spellings;
 use crate::schema::{Column, System};
 
 /// One entry of a source's catalog.
@@ -42,6 +43,8 @@ pub struct Described {
     /// Rows can drop out of its answers without having been deleted, for example when a right is lost.
     pub may_hide_rows: bool,
     pub columns: Vec<Column>,
+    /// See `Memory::former_spellings`.
+    pub former_spellings: Spellings,
     /// Sets of columns that the source keeps unique and not null, the primary key first.
     pub unique_keys: Vec<Vec<String>>,
     /// A cheap guess.

@@ -8,6 +8,7 @@ use crate::Instant;
 use crate::batch::Counts;
 use crate::config::Load;
 use crate::cursor::Cursor;
+use crate::data::respell::Spellings;
 use crate::query::{Checksum, Slice};
 use crate::schema::Column;
 
@@ -54,6 +55,9 @@ pub struct Memory {
     pub unfilled: Vec<String>,
     /// Target names of the columns that tell a log's rows apart.
     pub identity: Vec<String>,
+    /// How a log's oldest fingerprints spelt some columns, by target name. Settled once, by the first run that
+    /// finds `None`, so that it outlives a change of the source's time zone.
+    pub former_spellings: Option<Spellings>,
     /// Source names of the columns that the config kept out at the last run.
     pub withheld: Vec<String>,
     /// What the target noted of the table when it last published, in its own terms, to notice tampering.

@@ -11,8 +11,9 @@ use arrow::record_batch::RecordBatch;
 use crate::batch::{Batch, Op, Written};
 use crate::claim::{Claim, LogRule, Method, own_columns};
 use crate::cursor::Cursor;
-use crate::data::digest::digests;
+use crate::data::digest::digests_as;
 use crate::data::keys::key_text;
+use crate::data::respell::{in_utc, ranges_in};
 use crate::data::{BatchBuilder, ColumnView, Value, arrays_of};
 use crate::schema::{Column, arrow_schema};
 use crate::{Fault, Result};
@@ -43,6 +44,7 @@ pub struct Sift<'a> {
     claim: &'a Claim,
     rule: &'a LogRule,
     batch: &'a Batch,
+    /// As [`fingerprints`] gives them.
     identities: Vec<u128>,
 }
 
@@ -52,10 +54,10 @@ impl<'a> Sift<'a> {
         let Method::Log(rule) = &claim.method else { return Err(Fault::bug("only a log is sifted")) };
         let columns: Vec<Column> =
             claim.during.identity.iter().filter_map(|name| claim.column(name).cloned()).collect();
-        Ok(Self { claim, rule, batch, identities: digests(&batch.rows, &columns)? })
+        Ok(Self { claim, rule, batch, identities: fingerprints(claim, rule, &batch.rows, &columns)? })
     }
 
-    /// The entries to look up: one for each row, with repeats.
+    /// The entries to look up: one or two for each row, with repeats.
     pub fn identities(&self) -> &[u128] {
         &self.identities
     }
@@ -63,16 +65,27 @@ impl<'a> Sift<'a> {
     pub fn finish(self, seen: &HashMap<u128, Seen>) -> Result<Sifted> {
         let (rows, key) = (&self.batch.rows, self.claim.key_columns());
         let compares_versions = self.rule.flagged && self.batch.op == Op::Insert;
-        let versions = if compares_versions { digests(rows, &self.claim.columns)? } else { Vec::new() };
+        let versions = if compares_versions {
+            fingerprints(self.claim, self.rule, rows, &self.claim.columns)?
+        } else {
+            Vec::new()
+        };
         let mut changed = BTreeMap::new();
         let mut flags = Vec::with_capacity(rows.num_rows());
-        for (row, identity) in self.identities.iter().enumerate() {
+        let of_row =
+            |all: &[u128], row: usize| [all[row], *all.get(rows.num_rows() + row).unwrap_or(&all[row])];
+        for row in 0..rows.num_rows() {
+            let [current, former] = &of_row(&self.identities, row);
+            // A row that was delivered in its former spelling keeps that entry.
+            let copies = |identity| seen.get(identity).map(|entry| entry.delivered);
+            let identity =
+                if current != former && copies(former) > copies(current) { former } else { current };
             let before = changed.get(identity).or_else(|| seen.get(identity)).cloned().unwrap_or_default();
             let mut entry = before.clone();
             flags.push(match (self.rule.flagged, self.batch.op) {
                 (false, _) => self.append(&mut entry),
                 (true, Op::Delete) => (std::mem::take(&mut entry.delivered) > 0).then_some(Flag::Delete),
-                (true, _) => self.change(&mut entry, versions[row], row)?,
+                (true, _) => self.change(&mut entry, of_row(&versions, row), row)?,
             });
             if self.rule.flagged && entry.delivered > 0 && entry.key.is_none() {
                 entry.key = Some(serde_json::to_string(&key_text(rows, &key, row)?).map_err(Fault::bug)?);
@@ -102,9 +115,9 @@ impl<'a> Sift<'a> {
         is_new.then_some(Flag::Insert)
     }
 
-    fn change(&self, entry: &mut Seen, version: u128, row: usize) -> Result<Option<Flag>> {
+    fn change(&self, entry: &mut Seen, versions: [u128; 2], row: usize) -> Result<Option<Flag>> {
         let flag = match (entry.delivered, &self.rule.created_from) {
-            (1.., _) if entry.version == version => return Ok(None),
+            (1.., _) if versions.contains(&entry.version) => return Ok(None),
             (1.., _) => Flag::Update,
             (0, Some((column, from))) if entry.key.is_none() => {
                 let created = Cursor::from_value(ColumnView::named(&self.batch.rows, column)?.get(row));
@@ -116,7 +129,7 @@ impl<'a> Sift<'a> {
             }
             (0, _) => Flag::Insert,
         };
-        (entry.version, entry.delivered) = (version, 1);
+        (entry.version, entry.delivered) = (versions[0], 1);
         Ok(Some(flag))
     }
 
@@ -143,6 +156,20 @@ impl<'a> Sift<'a> {
         }
         Ok(RecordBatch::try_new(arrow_schema(&self.claim.table_columns()), arrays)?)
     }
+}
+
+/// One for each row. Where the log may hold stamps in another zone, one more for each row follows, in that zone.
+///
+/// Former spellings of money are kept for good: the two would be mistaken for each other.
+fn fingerprints(claim: &Claim, rule: &LogRule, rows: &RecordBatch, columns: &[Column]) -> Result<Vec<u128>> {
+    // A run that was under way at the upgrade has settled none.
+    let former = claim.during.former_spellings.clone().unwrap_or_else(|| ranges_in(rule.zone, columns));
+    let current = in_utc(&former);
+    let mut all = digests_as(rows, columns, &current)?;
+    if current != former {
+        all.extend(digests_as(rows, columns, &former)?);
+    }
+    Ok(all)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use strandline_model::schema::{Column, TableName};
 use strandline_sql::{Fill, Reply, Table};
 
 use crate::names::{string, table_id};
-use crate::types::{self, BYTE_ORDER};
+use crate::types::{self, BYTE_ORDER, Wire, wire};
 
 pub const PREPARE: &str = include_str!("catalog.sql");
 
@@ -46,9 +46,11 @@ pub fn table(replies: &[Reply]) -> Option<Table> {
         let collation = cells.get(3).map(|name| format!(" COLLATE {name}")).unwrap_or_default();
         column(cells, format!("{}{collation}", cells.text(1)))
     };
+    let is_spelt_by_zone = |cells: &Cells<'_>| cells.is(8) && wire(&collated(*cells)) == Wire::Spelt;
     Some(Table {
         columns: rows(columns).map(collated).collect(),
         fills: rows(columns).filter_map(fill).collect(),
+        spelt_by_zone: rows(columns).filter(is_spelt_by_zone).map(|cells| cells.text(0).to_owned()).collect(),
         unique_keys: rows(keys).map(|cells| names(cells.text(0))).collect(),
         is_referenced: size.is(0),
         pages: size.text(1).parse().unwrap_or(0),

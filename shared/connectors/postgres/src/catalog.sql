@@ -3,6 +3,7 @@
 
 -- Columns. The base type is what a domain, an enum or an extension's type comes down to: built-in types
 -- have ids below 10000. From PostgreSQL 18, old rows may break a NOT NULL that is NOT VALID.
+-- Last, whether a type holds a `timestamptz` at any depth. `to_jsonb` reads a field that version 13 lacks.
 PREPARE strandline_columns (regclass) AS
 SELECT a.attname, format_type(a.atttypid, a.atttypmod),
     CASE WHEN a.atttypid < 10000 THEN format_type(a.atttypid, a.atttypmod) ELSE (
@@ -23,7 +24,22 @@ SELECT a.attname, format_type(a.atttypid, a.atttypmod),
     a.attnotnull, a.attidentity = 'a', a.attgenerated <> '',
     a.attnum IN (
         SELECT conkey[1] FROM pg_constraint WHERE conrelid = (SELECT $1) AND contype = 'n' AND NOT convalidated
-    )
+    ),
+    CASE WHEN a.atttypid < 10000 THEN format_type(a.atttypid, NULL) ~ '^(tstz|timestamp with time zone)' ELSE (
+        WITH RECURSIVE parts (id) AS (
+            SELECT a.atttypid
+            UNION
+            SELECT unnest((
+                SELECT ARRAY[t.typbasetype, t.typelem]
+                    || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0)
+                    || ARRAY(SELECT rngsubtype FROM pg_range r WHERE t.typtype IN ('r', 'm')
+                        AND t.oid IN (rngtypid, (to_jsonb(r) ->> 'rngmultitypid')::oid))
+                FROM pg_type t WHERE t.oid = id
+            ))
+            FROM parts
+        )
+        SELECT bool_or(id = 'timestamptz'::regtype) FROM parts
+    ) END
 FROM pg_attribute a
 WHERE a.attrelid = (SELECT $1) AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attnum;

@@ -4,7 +4,7 @@ use futures::future::join3;
 use strandline_model::Result;
 use strandline_model::query::{Checksum, Slice};
 use strandline_model::schema::{Column, Kind};
-use strandline_sql::{Dialect, Scan, query};
+use strandline_sql::{Scan, query};
 
 use crate::database::PostgresDatabase;
 use crate::errors::fault;
@@ -35,8 +35,8 @@ fn class(stored: &Column) -> &'static str {
 
 /// A 64-bit hash of one value, with no detour through text where the type's own hash tells enough apart.
 /// Those of `numeric` and `jsonb` ignore a number's sign, and that of `bigint` folds its halves together.
-fn value_hash(database: &PostgresDatabase, stored: &Column, seed: usize) -> String {
-    let value = database.selected(stored, stored);
+fn value_hash(database: &PostgresDatabase, scan: &Scan, stored: &Column, seed: usize) -> String {
+    let value = scan.selected(database, stored, stored);
     let hash = match class(stored) {
         "integer" => format!("hashint4extended({seed}, {value})"),
         "float" => format!("hashfloat8extended({value}, {seed})"),
@@ -67,7 +67,7 @@ pub async fn scheme(database: &PostgresDatabase, scan: &Scan) -> Result<String> 
 
 pub async fn of_values(database: &PostgresDatabase, scan: &Scan, slice: &Slice) -> Result<Checksum> {
     let hashes: Vec<String> =
-        scan.stored.iter().zip(1..).map(|(stored, seed)| value_hash(database, stored, seed)).collect();
+        scan.stored.iter().zip(1..).map(|(stored, seed)| value_hash(database, scan, stored, seed)).collect();
     // Hashed once more, so that a value cannot move to another row unseen.
     sum(
         database,

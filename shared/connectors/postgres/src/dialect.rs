@@ -11,7 +11,7 @@ use crate::copy::spell;
 use crate::database::PostgresDatabase;
 use crate::names::{self, quote, string};
 use crate::types::{self, BYTE_ORDER, Wire, wire};
-use crate::{catalog, swap};
+use crate::{catalog, money, swap};
 
 /// The advisory lock under which bookkeeping tables are created: "Strandli" in ASCII.
 const CREATION_LOCK: i64 = i64::from_be_bytes(*b"Strandli");
@@ -36,10 +36,15 @@ impl Dialect for PostgresDatabase {
     }
 
     /// A quoted literal takes the column's type. A bare integer may be wider than it.
-    fn literal(&self, stored: &Column, _wanted: &Column, value: Value<'_>) -> String {
+    fn literal(&self, stored: &Column, wanted: &Column, value: Value<'_>) -> String {
         match value {
             Value::Null => "NULL".to_owned(),
             Value::Int(n) if stored.kind.is_integer() => n.to_string(),
+            _ if money::is_money(stored, wanted)
+                && let Some(amount) = money::literal(value) =>
+            {
+                amount
+            }
             _ => {
                 let mut spelling = Vec::new();
                 spell(&stored.kind, value, &mut spelling);
@@ -57,13 +62,26 @@ impl Dialect for PostgresDatabase {
     }
 
     /// `concat` spells a value as `psql` does, where a cast may not. `IS NULL` would also hold for a row of NULLs.
-    fn selected(&self, stored: &Column, _wanted: &Column) -> String {
+    fn selected(&self, stored: &Column, wanted: &Column) -> String {
         let name = quote(&stored.name);
-        if wire(stored) == Wire::Spelt {
+        if money::is_money(stored, wanted) {
+            money::selected(&name, stored, wanted)
+        } else if wire(stored) == Wire::Spelt {
             format!("CASE WHEN num_nulls({name}) = 0 THEN concat({name}) END")
         } else {
             name
         }
+    }
+
+    /// The zone changes only while the value is spelt, so that a `where` and a view keep the user's own.
+    /// `OFFSET 0` has a view work the value out before that.
+    fn selected_in_utc(&self, stored: &Column, wanted: &Column) -> String {
+        let (name, text) = (quote(&stored.name), self.selected(stored, wanted));
+        format!(
+            "CASE WHEN (SELECT current_setting('TimeZone') IN ('UTC', 'Etc/UTC')) THEN {text} ELSE (
+                SELECT (ARRAY[set_config('TimeZone', 'UTC', true), {text}, set_config('TimeZone', NULL, true)])[2]
+                FROM (SELECT {name} OFFSET 0) AS evaluated) END"
+        )
     }
 
     fn compare_cursor(&self, stored: &Column, operator: &str, cursor: Cursor) -> String {

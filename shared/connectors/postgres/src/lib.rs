@@ -7,6 +7,7 @@ mod copy;
 mod database;
 mod dialect;
 mod errors;
+mod money;
 mod names;
 mod objects;
 mod probe;

@@ -2,12 +2,14 @@
 
 use strandline_model::Result;
 use strandline_model::claim::OWN_PREFIX;
+use strandline_model::data::respell::{Spelling, Spellings};
 use strandline_model::query::{Described, Listed};
-use strandline_model::schema::TableName;
-use strandline_sql::query;
+use strandline_model::schema::{Column, TableName};
+use strandline_sql::{Table, query};
 
 use crate::catalog::{self, Cells, rows};
 use crate::database::PostgresDatabase;
+use crate::money::is_money;
 use crate::names::{canonical, table_id};
 use crate::row_security;
 
@@ -53,7 +55,8 @@ pub async fn describe(database: &PostgresDatabase, name: &TableName) -> Result<O
             {server_id} || ':' || (SELECT oid FROM pg_database WHERE datname = current_database()),
             c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits i JOIN pg_class child ON child.oid = i.inhrelid
                 WHERE i.inhparent = c.oid
-                AND (child.relkind <> 'r' OR child.relhassubclass OR pg_relation_size(child.oid) > 0))
+                AND (child.relkind <> 'r' OR child.relhassubclass OR pg_relation_size(child.oid) > 0)),
+            current_setting('TimeZone'), extract(timezone FROM now())::int, scale(0::money::numeric)
         FROM pg_class c WHERE c.oid = {}",
         table_id(name),
     );
@@ -75,8 +78,25 @@ pub async fn describe(database: &PostgresDatabase, name: &TableName) -> Result<O
         may_hide_rows: row_security.is_some(),
         row_security,
         unique_keys: unique_keys.cloned().collect(),
+        former_spellings: former_spellings(facts, &table, &columns),
         columns,
         estimated_rows: table.estimated_rows,
         ..Described::default()
     }))
+}
+
+/// `facts` end with the session's zone, its offset in seconds, and the decimals of `money`.
+fn former_spellings(facts: Cells<'_>, table: &Table, columns: &[Column]) -> Spellings {
+    // A zone such as `UTC+3` is a bare offset. Those of `Etc` count westwards.
+    let by_offset = || format!("Etc/GMT{:+}", -facts.text(5).parse::<i32>().ok()? / 3600).parse().ok();
+    let zone = facts.text(4).trim_start_matches("posix/").parse().ok().or_else(by_offset);
+    let decimals = facts.text(6).parse().ok().filter(|decimals| *decimals != 2);
+    let spelling = |column: &Column| {
+        if table.spelt_by_zone.contains(&column.name) {
+            zone.map(Spelling::StampsIn)
+        } else {
+            decimals.filter(|_| is_money(column, column)).map(|decimals| Spelling::MoneyAsCents { decimals })
+        }
+    };
+    columns.iter().filter_map(|column| Some((column.name.clone(), spelling(column)?))).collect()
 }

@@ -75,7 +75,7 @@ impl Session for Connection {
         for (at, step) in steps.iter().enumerate() {
             let Step::Load { table, into, from, rows } = step else { continue };
             let end = steps[at + 1..].iter().position(is_load).map_or(steps.len(), |next| at + 1 + next);
-            let encoder = Encoder::new(into, from, rows)?;
+            let encoder = Encoder::new(into, from, rows, self.currency())?;
             let columns: Vec<String> = into.iter().map(|column| quote(&column.name)).collect();
             let sql =
                 format!("COPY {table} ({}) FROM STDIN (FORMAT {})", columns.join(", "), encoder.format());

@@ -133,13 +133,6 @@ pub fn wire(stored: &Column) -> Wire {
     }
 }
 
-/// Whether its text may hold stamps in the session's time zone.
-pub fn is_spelt_by_zone(stored: &Column) -> bool {
-    let bare = bare_type(stored);
-    bare.starts_with("tstz")
-        || matches!(&stored.kind, Kind::Array(element) if matches!(**element, Kind::TimestampTz { .. }))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

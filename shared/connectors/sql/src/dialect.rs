@@ -61,6 +61,11 @@ pub trait Dialect: Send + Sync + 'static {
         self.quote(&stored.name)
     }
 
+    /// The same for a column of [`Table::spelt_by_zone`], with its stamps in UTC.
+    fn selected_in_utc(&self, stored: &Column, wanted: &Column) -> String {
+        self.selected(stored, wanted)
+    }
+
     /// `stored operator cursor`, where the operator is `>=` or `<`.
     fn compare_cursor(&self, stored: &Column, operator: &str, cursor: Cursor) -> String;
 

@@ -109,7 +109,7 @@ impl Scan {
 
     /// Reads the scan's columns from the rows that meet `more`, in key order if `ordered`.
     pub fn select(&self, dialect: &(impl Dialect + ?Sized), more: &[String], ordered: bool) -> Select {
-        let list = selected(dialect, &self.stored, &self.columns);
+        let list = self.select_list(dialect, &self.stored, &self.columns);
         let mut sql = format!("SELECT {list} FROM {}{}", self.from, self.where_clause(more));
         if ordered && !self.key.is_empty() {
             sql += &format!(" ORDER BY {}", self.sort_key(dialect).join(", "));
@@ -129,15 +129,25 @@ impl Scan {
             allows_row_security: self.allows_row_security,
         }
     }
-}
 
-pub(crate) fn selected(dialect: &(impl Dialect + ?Sized), stored: &[Column], wanted: &[Column]) -> String {
-    stored
-        .iter()
-        .zip(wanted)
-        .map(|(stored, wanted)| dialect.selected(stored, wanted))
-        .collect::<Vec<_>>()
-        .join(", ")
+    /// The expression that reads `stored` as `wanted`.
+    pub fn selected(&self, dialect: &(impl Dialect + ?Sized), stored: &Column, wanted: &Column) -> String {
+        if self.table.spelt_by_zone.contains(&stored.name) {
+            dialect.selected_in_utc(stored, wanted)
+        } else {
+            dialect.selected(stored, wanted)
+        }
+    }
+
+    pub fn select_list(
+        &self,
+        dialect: &(impl Dialect + ?Sized),
+        stored: &[Column],
+        wanted: &[Column],
+    ) -> String {
+        let parts = stored.iter().zip(wanted).map(|(stored, wanted)| self.selected(dialect, stored, wanted));
+        parts.collect::<Vec<_>>().join(", ")
+    }
 }
 
 fn condition(dialect: &(impl Dialect + ?Sized), predicate: &Predicate) -> String {

@@ -7,7 +7,6 @@ use strandline_model::data::keys::{KeyText, key_text};
 use strandline_model::data::{ColumnView, RecordBatch, Value};
 use strandline_model::schema::{Column, Kind};
 
-use crate::scan::selected;
 use crate::{Database, Scan, query};
 
 const WHOLE: ReadOptions = ReadOptions { rows_max: usize::MAX, bytes_max: usize::MAX, resumable: false };
@@ -49,7 +48,7 @@ pub async fn walk(
     let sql = format!(
         "SELECT {} FROM (SELECT {key}, row_number() OVER (ORDER BY {order}) AS _strandline_n FROM {rows}) AS numbered \
          WHERE _strandline_n % {step} = 0 AND _strandline_n < {counted} ORDER BY _strandline_n",
-        selected(database, &scan.stored_key, &scan.key),
+        scan.select_list(database, &scan.stored_key, &scan.key),
     );
     for batch in fetch(database, scan, sql, &scan.stored_key, &scan.key).await? {
         for row in 0..batch.num_rows() {

@@ -18,6 +18,8 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The columns that cannot be written freely.
     pub fills: Vec<(String, Fill)>,
+    /// The columns whose text would hold stamps in the session's time zone.
+    pub spelt_by_zone: Vec<String>,
     /// The columns of each unique index that covers every row, the primary key first.
     pub unique_keys: Vec<Vec<String>>,
     /// Whether a foreign key points at it.

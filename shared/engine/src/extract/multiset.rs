@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use strandline_model::config::Api;
-use strandline_model::data::digest::digests;
+use strandline_model::data::digest::digests_as;
+use strandline_model::data::respell::{Spelling, in_utc};
 use strandline_model::query::Query;
 
 use super::intake::next_page;
@@ -26,6 +27,9 @@ impl Extraction<'_> {
         let identity = &plan.claim.during.identity;
         let mut compared = plan.claim.columns.clone();
         compared.retain(|column| identity.is_empty() || identity.contains(&column.name));
+        // Its oldest rows may hold stamps in another zone.
+        let mut spellings = in_utc(plan.claim.during.former_spellings.as_deref().unwrap_or_default());
+        spellings.retain(|(_, spelling)| matches!(spelling, Spelling::StampsIn(_)));
         let mut balances: HashMap<u128, Balance> = HashMap::new();
         self.is_at_rest = false;
         for (side, query, weight) in
@@ -41,7 +45,7 @@ impl Extraction<'_> {
                         page.rows.clone()
                     };
                     let cursors = self.cursors(&page.rows)?.filter(|_| is_source);
-                    let all = digests(&rows, &compared)?.into_iter().enumerate();
+                    let all = digests_as(&rows, &compared, &spellings)?.into_iter().enumerate();
                     for (row, digest) in
                         all.filter(|(_, digest)| digest % u128::from(shares) == u128::from(share))
                     {

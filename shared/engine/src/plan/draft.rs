@@ -251,6 +251,13 @@ impl Planner<'_> {
         if during.progress.is_none() {
             (during.settings, during.first_earliest) = (spec.settings.clone(), decision.earliest);
         }
+        if spec.is_log && during.former_spellings.is_none() {
+            let former = survey.object.former_spellings.iter().filter(|_| !during.identity.is_empty());
+            let renamed = former.filter_map(|(name, spelling)| {
+                Some((delivered.iter().find(|mapped| mapped.source.name == *name)?.target.clone(), *spelling))
+            });
+            during.former_spellings = Some(renamed.collect());
+        }
         if spec.is_log && during.identity.is_empty() {
             during.identity = if key.is_empty() {
                 columns.iter().map(|column| column.name.clone()).collect()

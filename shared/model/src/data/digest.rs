@@ -1,8 +1,10 @@
 //! Fingerprints of rows. They are stored, so the bytes that go into them must never change.
 
 use arrow::record_batch::RecordBatch;
+use chrono_tz::Tz;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::respell::{Spelling, ranges_in};
 use super::{ColumnView, Value, array, decimal, text};
 use crate::Result;
 use crate::schema::{Column, Kind};
@@ -24,7 +26,17 @@ pub fn write_comparable(kind: &Kind, value: Value<'_>, out: &mut Vec<u8>) {
 /// One fingerprint for each row, over `columns`, which are found in the batch by name.
 ///
 /// NULLs and the order of the columns leave no mark, so a new, empty column changes no fingerprint.
+/// Nor does the zone in which a range of stamps was spelt.
 pub fn digests(batch: &RecordBatch, columns: &[Column]) -> Result<Vec<u128>> {
+    digests_as(batch, columns, &ranges_in(Tz::UTC, columns))
+}
+
+/// The fingerprints that the rows have with these spellings.
+pub fn digests_as(
+    batch: &RecordBatch,
+    columns: &[Column],
+    spellings: &[(String, Spelling)],
+) -> Result<Vec<u128>> {
     let mut sums = vec![0_u128; batch.num_rows()];
     let mut bytes = Vec::new();
     for column in columns {
@@ -33,11 +45,19 @@ pub fn digests(batch: &RecordBatch, columns: &[Column]) -> Result<Vec<u128>> {
         bytes.extend_from_slice(column.name.as_bytes());
         bytes.push(0);
         let prefix = bytes.len();
+        let spelling = spellings.iter().find(|(name, _)| *name == column.name);
         for (row, sum) in sums.iter_mut().enumerate() {
             let value = view.get(row);
             if value != Value::Null {
                 bytes.truncate(prefix);
-                write_comparable(&column.kind, value, &mut bytes);
+                match (spelling, value) {
+                    (Some((_, spelling)), Value::Text(text)) => write_comparable(
+                        &column.kind,
+                        Value::Text(&spelling.apply(&column.kind, text)),
+                        &mut bytes,
+                    ),
+                    _ => write_comparable(&column.kind, value, &mut bytes),
+                }
                 *sum = sum.wrapping_add(xxh3_128(&bytes));
             }
         }

@@ -8,6 +8,7 @@ pub mod conform;
 pub mod decimal;
 pub mod digest;
 pub mod keys;
+pub mod respell;
 pub mod text;
 mod value;
 

@@ -34,6 +34,7 @@ mod full_loads;
 mod locks;
 mod pair;
 mod row_security;
+mod spelling;
 mod targets;
 mod transactions;
 mod values;

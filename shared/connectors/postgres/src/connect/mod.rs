@@ -15,6 +15,7 @@ use tokio_postgres::{Client, Config, SimpleQueryMessage, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 pub use self::url::APPLICATION;
+use crate::money::{self, Currency};
 use crate::names::string;
 use crate::{catalog, errors};
 
@@ -29,14 +30,14 @@ const TRUSTED_IDLE: Duration = Duration::from_secs(5);
 /// A lock that is not granted in a minute fails the step, which is retried, so that readers do not queue
 /// behind us for long. Where the server can, it stops the statement of a client that has died.
 const SETTINGS: &str = "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3; \
-    SET bytea_output = hex; SET lc_monetary = 'C'; SET standard_conforming_strings = on; \
+    SET bytea_output = hex; SET standard_conforming_strings = on; \
     SET default_transaction_isolation = 'read committed'; \
     SET synchronize_seqscans = off; SET jit = off; SET client_min_messages = error; \
     SELECT set_config('lock_timeout', '1min', false) WHERE current_setting('lock_timeout') = '0'; \
     SELECT set_config('client_connection_check_interval', '1s', false) \
     WHERE current_setting('client_connection_check_interval', true) = '0' AND version() ~ 'linux'";
 
-const FACTS: &str = "SELECT has_function_privilege('pg_control_system()', 'EXECUTE')";
+const MAY_READ_SYSTEM_ID: &str = "has_function_privilege('pg_control_system()', 'EXECUTE')";
 
 pub struct Pool {
     config: Config,
@@ -48,6 +49,7 @@ struct Link {
     client: Client,
     task: JoinHandle<()>,
     may_read_system_id: bool,
+    currency: Currency,
     /// The last `COPY ... FROM`, which the next batch is likely to need again.
     copy_in: Option<(String, Statement)>,
 }
@@ -111,13 +113,20 @@ impl Pool {
         let (client, connection) = connected.map_err(|error| errors::connecting(&self.address(), &error))?;
         // The client hears of any error, as its own or as a closed connection.
         let task = tokio::spawn(async move { drop(connection.await) });
-        let mut link = Link { client, task, may_read_system_id: false, copy_in: None };
-        let setup = format!("{SETTINGS}; {}; {FACTS}", catalog::PREPARE);
+        let mut link =
+            Link { client, task, may_read_system_id: false, currency: Currency::default(), copy_in: None };
+        let setup = format!(
+            "{SETTINGS}; {}; {}; SELECT {MAY_READ_SYSTEM_ID}, {}",
+            money::SETTING,
+            catalog::PREPARE,
+            money::FACTS
+        );
         let replies = link.client.simple_query(&setup).await.map_err(|error| errors::fault(&error))?;
         let [.., SimpleQueryMessage::Row(facts), _] = replies.as_slice() else {
             return Err(Fault::bug("PostgreSQL did not describe the session"));
         };
         link.may_read_system_id = facts.get(0) == Some("t");
+        link.currency = Currency::new(facts.get(1), facts.get(2)).unwrap_or_default();
         Ok(link)
     }
 
@@ -148,6 +157,10 @@ impl Connection {
         if idle.len() < IDLE_MAX {
             idle.push((self.link, SystemTime::now()));
         }
+    }
+
+    pub fn currency(&self) -> Currency {
+        self.link.currency
     }
 
     pub fn prepared_copy(&self, sql: &str) -> Option<Statement> {

@@ -12,6 +12,7 @@ use strandline_model::schema::{Column, Kind};
 use strandline_sql::{SqlError, SqlResult};
 
 use super::{EPOCH_DAYS, EPOCH_MICROS, HEADER, JSONB_VERSION, TRAILER, numeric, shift_date, shift_stamp};
+use crate::money::{Currency, is_money};
 use crate::types::{Wire, wire};
 
 const CHUNK_BYTES: usize = 128 << 10;
@@ -20,6 +21,8 @@ struct Field<'a> {
     view: ColumnView<'a>,
     stored: &'a Column,
     is_jsonb: bool,
+    /// Only for `money`.
+    currency: Option<Currency>,
 }
 
 pub struct Encoder<'a> {
@@ -40,10 +43,20 @@ fn has_binary_form(stored: &Column, from: &Column) -> bool {
 }
 
 impl<'a> Encoder<'a> {
-    pub fn new(into: &'a [Column], from: &[Column], rows: &'a RecordBatch) -> Result<Self> {
-        let field = |(view, stored)| Field { view, stored, is_jsonb: wire(stored) == Wire::Jsonb };
+    pub fn new(
+        into: &'a [Column],
+        from: &[Column],
+        rows: &'a RecordBatch,
+        currency: Currency,
+    ) -> Result<Self> {
+        let field = |((view, stored), from)| Field {
+            view,
+            stored,
+            is_jsonb: wire(stored) == Wire::Jsonb,
+            currency: is_money(stored, from).then_some(currency),
+        };
         Ok(Self {
-            fields: views(rows)?.into_iter().zip(into).map(field).collect(),
+            fields: views(rows)?.into_iter().zip(into).zip(from).map(field).collect(),
             is_binary: into.iter().zip(from).all(|(stored, from)| has_binary_form(stored, from)),
             rows: rows.num_rows(),
             next_row: 0,
@@ -67,7 +80,7 @@ impl<'a> Encoder<'a> {
             if self.is_binary {
                 self.binary_row(&mut out)?
             } else {
-                self.text_row(&mut out)
+                self.text_row(&mut out)?
             }
             self.next_row += 1;
         }
@@ -90,13 +103,21 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    fn text_row(&mut self, out: &mut Vec<u8>) {
+    fn text_row(&mut self, out: &mut Vec<u8>) -> SqlResult<()> {
         for (at, field) in self.fields.iter().enumerate() {
             if at > 0 {
                 out.push(b'\t');
             }
             match field.view.get(self.next_row) {
                 Value::Null => out.extend_from_slice(b"\\N"),
+                value if let Some(currency) = field.currency => {
+                    let amount = currency.spell(&text::to_string(value).unwrap_or_default());
+                    let column = || Some(field.stored.name.clone());
+                    escape(
+                        amount.map_err(|reason| SqlError::BadRow { column: column(), reason })?.as_bytes(),
+                        out,
+                    );
+                }
                 value => {
                     self.scratch.clear();
                     spell(&field.stored.kind, value, &mut self.scratch);
@@ -105,6 +126,7 @@ impl<'a> Encoder<'a> {
             }
         }
         out.push(b'\n');
+        Ok(())
     }
 }
 
@@ -193,7 +215,10 @@ mod tests {
         let mut builder = BatchBuilder::new(&from);
         builder.push_text(0, spelling).unwrap();
         builder.end_row();
-        Ok(Encoder::new(&into, &from, &builder.finish()?)?.next_chunk()?.unwrap().to_vec())
+        Ok(Encoder::new(&into, &from, &builder.finish()?, Currency::default())?
+            .next_chunk()?
+            .unwrap()
+            .to_vec())
     }
 
     #[test]
