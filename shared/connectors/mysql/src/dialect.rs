@@ -106,12 +106,22 @@ impl Dialect for Side {
         let bare = |column: &String| {
             column.strip_prefix(AS_TEXT).and_then(|rest| rest.strip_suffix(')')).unwrap_or(column).to_owned()
         };
+        let columns: Vec<String> = columns.iter().map(bare).collect();
+        // MariaDB compares a row's text without converting it to the column's character set.
+        if columns.len() > 1 && keys.iter().flatten().any(|literal| literal.ends_with('\'')) {
+            let equals = |key: &Vec<String>| {
+                let parts = columns.iter().zip(key).map(|(column, literal)| format!("{column} = {literal}"));
+                parts.collect::<Vec<_>>().join(" AND ")
+            };
+            return format!("({})", keys.iter().map(equals).collect::<Vec<_>>().join(" OR "));
+        }
         let keys: Vec<String> = keys.iter().map(|key| format!("({})", key.join(", "))).collect();
-        format!("({}) IN ({})", columns.iter().map(bare).collect::<Vec<_>>().join(", "), keys.join(", "))
+        format!("({}) IN ({})", columns.join(", "), keys.join(", "))
     }
 
+    /// Every session is `READ COMMITTED`.
     fn begin(&self) -> Vec<String> {
-        vec!["SET TRANSACTION ISOLATION LEVEL READ COMMITTED".to_owned(), "BEGIN".to_owned()]
+        vec!["BEGIN".to_owned()]
     }
 
     fn lock_clause(&self, lock: Lock) -> &'static str {

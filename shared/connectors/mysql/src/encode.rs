@@ -6,7 +6,7 @@ use strandline_model::data::calendar::{self, DATE_ZERO, MICROS_PER_DAY, STAMP_ZE
 use strandline_model::data::{Value, array, decimal, text};
 use strandline_model::schema::{Column, Kind};
 
-use crate::literal::{string, write_escaped, write_string};
+use crate::literal::{string, string_in_any_mode, write_escaped, write_string};
 use crate::types::Type;
 
 /// From 0001-01-01 to 9999-12-31.
@@ -102,6 +102,9 @@ impl Encoder {
     pub fn literal(&mut self, value: Value<'_>) -> String {
         let mut out = Vec::new();
         self.quirk = Quirk::None;
+        if let Ok(Cell::Text(text)) = self.exact(value) {
+            return string_in_any_mode(&String::from_utf8_lossy(text));
+        }
         self.write_literal(value, &mut out)
             .map_or("NULL".to_owned(), |()| String::from_utf8_lossy(&out).into_owned())
     }

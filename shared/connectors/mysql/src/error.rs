@@ -76,7 +76,8 @@ fn column_in(reason: &str) -> Option<String> {
 pub fn of_login(error: &Error, address: &str) -> Fault {
     let refused =
         |why: &dyn std::fmt::Display, remedy| Fault::permanent(format!("MySQL at {address}: {why}"), remedy);
-    let tls = "check `ssl-mode`, and that `ssl-ca` signed a certificate that names this host";
+    let tls = "set `ca_bundle` to the root that signed a certificate for this host; \
+        or, with no `ca_bundle` or `ssl-ca`, add `ssl-mode=required` to the URL to encrypt without checking it";
     match error {
         Error::Server(error) => match error.code {
             1044 | 1049 => refused(&error.message, "check the database's name, and the user's rights to it"),
@@ -85,9 +86,10 @@ pub fn of_login(error: &Error, address: &str) -> Fault {
             }
             _ => Fault::from(classify(Error::Server(error.clone()))).within(address),
         },
-        Error::Driver(DriverError::NoClientSslFlagFromServer) => {
-            refused(&"the server offers no TLS", "turn TLS on there, or lower `ssl-mode`")
-        }
+        Error::Driver(DriverError::NoClientSslFlagFromServer) => refused(
+            &"the server offers no TLS",
+            "turn TLS on there and set `ca_bundle` to its root, or add `ssl-mode=disabled` to the URL to send plain text",
+        ),
         Error::Io(IoError::Tls(error)) => refused(error, tls),
         Error::Io(IoError::Io(error)) if error.kind() == std::io::ErrorKind::InvalidData => {
             refused(error, tls)

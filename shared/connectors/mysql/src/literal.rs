@@ -1,4 +1,4 @@
-//! Names and text in SQL. Every session has backslash escapes on.
+//! Names and text in SQL. Backslash escapes are on, except perhaps beside a user's `where`.
 
 pub fn quote(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
@@ -8,6 +8,15 @@ pub fn string(text: &str) -> String {
     let mut out = Vec::with_capacity(text.len() + 2);
     write_string(text.as_bytes(), &mut out);
     String::from_utf8_lossy(&out).into_owned()
+}
+
+/// Means the same in every `sql_mode`, also one that has no escapes or takes `''` for NULL.
+pub fn string_in_any_mode(text: &str) -> String {
+    if text.is_empty() || text.contains(['\\', '\0']) {
+        format!("_utf8mb4 x'{}'", hex::encode(text))
+    } else {
+        format!("'{}'", text.replace('\'', "''"))
+    }
 }
 
 pub fn write_string(text: &[u8], out: &mut Vec<u8>) {

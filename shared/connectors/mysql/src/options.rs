@@ -1,6 +1,6 @@
-//! Reads a connection's URL. No message holds the URL, which may have a password.
+//! Reads a connection's URL. No message holds it or any part of its options, which may have a password.
 
-use std::path::PathBuf;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use mysql_async::{ClientIdentity, OptsBuilder, SslOpts};
@@ -59,9 +59,10 @@ impl Options {
         if database.is_empty() {
             return Err(malformed("names no database"));
         }
+        let bare_host = host.trim_matches(['[', ']']);
         let password = server.password.as_ref().map(|password| password.expose().to_owned());
         let login = OptsBuilder::default()
-            .ip_or_hostname(host.trim_matches(['[', ']']))
+            .ip_or_hostname(bare_host)
             .tcp_port(port)
             .user(Some(decoded(url.username())))
             .pass(password.or(url.password().map(decoded)))
@@ -69,43 +70,48 @@ impl Options {
             .prefer_socket(false);
         let (mut tls, mut connect_timeout, mut local_infile) = (Tls::default(), CONNECT_TIMEOUT, true);
         let mut socket = None;
-        for (name, value) in url.query_pairs() {
-            let refused =
-                |values| Fault::invalid(format!("the MySQL option `{name}` cannot be `{value}`"), values);
-            let file = || read(server.base_dir.join(&*value)).map(Some);
+        for (at, (name, value)) in url.query_pairs().enumerate() {
+            let refused = |why: &str, remedy: &str| {
+                Fault::invalid(format!("option {} of the MySQL URL {why}", at + 1), remedy)
+            };
+            let wrong = |remedy| refused("has a wrong value", remedy);
+            let file = || {
+                std::fs::read(server.base_dir.join(&*value)).map(Some).map_err(|error| {
+                    let why = format!("names a TLS file that cannot be read: {error}");
+                    refused(&why, "check the path; a relative one starts at the config's folder")
+                })
+            };
             match folded(&name).as_str() {
-                "sslmode" => tls.mode = Some(ssl_mode(&value).ok_or_else(|| refused(SSL_MODES))?),
+                "sslmode" => tls.mode = Some(ssl_mode(&value).ok_or_else(|| wrong(SSL_MODES))?),
                 "sslca" | "sslrootcert" => tls.ca = file()?,
                 "sslcert" => tls.cert = file()?,
                 "sslkey" => tls.key = file()?,
-                "sslservername" => tls.server_name = Some(value.into_owned()),
+                "sslservername" if is_name(&value) => tls.server_name = Some(value.into_owned()),
+                "sslservername" => return Err(wrong("give `ssl-server-name` a host name")),
                 "socket" => socket = Some(server.base_dir.join(&*value).display().to_string()),
                 "connecttimeout" => {
-                    connect_timeout =
-                        Duration::from_secs(value.parse().map_err(|_| refused("give whole seconds"))?);
+                    let seconds = value.parse().map_err(|_| wrong("give `connect-timeout` whole seconds"))?;
+                    connect_timeout = Duration::from_secs(seconds);
                 }
                 "localinfile" => {
                     local_infile = matches!(&*value, "true" | "1" | "on");
                     if !local_infile && !matches!(&*value, "false" | "0" | "off") {
-                        return Err(refused("write `true` or `false`"));
+                        return Err(wrong("set `local-infile` to `true` or `false`"));
                     }
                 }
                 // Other clients need it in their URLs. Our sessions are utf8mb4 anyway.
-                "charset" => {}
-                _ => {
-                    return Err(Fault::invalid(
-                        format!("the MySQL option `{name}` is unknown"),
-                        format!("use {KNOWN}"),
-                    ));
-                }
+                "charset" if value.split(',').all(is_name) => {}
+                "charset" => return Err(wrong("leave `charset` out")),
+                _ => return Err(refused("is unknown", &format!("use {KNOWN}"))),
             }
         }
         tls.ca = server.ca_bundle.clone().map(String::into_bytes).or(tls.ca);
         // A socket never leaves the machine, and the driver has no TLS for one.
         tls.mode = socket.as_ref().map(|_| SslMode::Disabled).or(tls.mode);
-        let (ssl_mode, ssl) = tls.finish()?;
+        let default_mode = if is_loopback(bare_host) { SslMode::Preferred } else { SslMode::VerifyIdentity };
+        let (ssl_mode, ssl) = tls.finish(default_mode)?;
         Ok(Self {
-            address: socket.clone().unwrap_or_else(|| format!("{host}:{port}")),
+            address: if socket.is_some() { "the URL's socket".to_owned() } else { format!("{host}:{port}") },
             login: login.socket(socket),
             database,
             ssl_mode,
@@ -117,8 +123,8 @@ impl Options {
 }
 
 impl Tls {
-    fn finish(self) -> Result<(SslMode, SslOpts)> {
-        let mode = match (self.mode.unwrap_or(SslMode::Preferred), &self.ca) {
+    fn finish(self, default_mode: SslMode) -> Result<(SslMode, SslOpts)> {
+        let mode = match (self.mode.unwrap_or(default_mode), &self.ca) {
             // Whoever names roots means them to be used.
             (SslMode::Preferred | SslMode::Required, Some(_)) => SslMode::VerifyIdentity,
             (mode, _) => mode,
@@ -147,7 +153,8 @@ impl Tls {
     }
 }
 
-const SSL_MODES: &str = "write `disabled`, `preferred`, `required`, `verify-ca` or `verify-identity`";
+const SSL_MODES: &str =
+    "set `ssl-mode` to `disabled`, `preferred`, `required`, `verify-ca` or `verify-identity`";
 
 /// Takes PostgreSQL's words too.
 fn ssl_mode(word: &str) -> Option<SslMode> {
@@ -170,15 +177,21 @@ fn decoded(part: &str) -> String {
     percent_decode_str(part).decode_utf8_lossy().into_owned()
 }
 
-fn read(path: PathBuf) -> Result<Vec<u8>> {
-    std::fs::read(&path).map_err(|error| {
-        let cause = format!("the TLS file {} cannot be read: {error}", path.display());
-        Fault::invalid(cause, "check the path; a relative one starts at the config's folder")
-    })
+/// As opposed to a value that has run on into the next option.
+fn is_name(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+}
+
+/// By its spelling alone, since a name may resolve elsewhere tomorrow.
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::path::PathBuf;
+
     use mysql_async::Opts;
     use strandline_model::endpoint::Secret;
 
@@ -207,9 +220,31 @@ mod tests {
     }
 
     #[test]
-    fn a_bad_url_is_refused_without_its_password() {
-        let ends =
-            [("", "no database"), (":port/d", "port"), ("/d?ssl=1", "`ssl`"), ("/d?ssl-mode=on", "`on`")];
+    fn only_this_machine_is_trusted_by_default() {
+        let mode = |rest: &str| options(&format!("mysql://u@{rest}")).unwrap().ssl_mode;
+        for host in ["localhost", "LocalHost", "127.0.0.1", "127.8.0.1", "[::1]", "[::ffff:127.0.0.1]"] {
+            assert_eq!(mode(&format!("{host}/d")), SslMode::Preferred, "{host}");
+        }
+        for host in ["db", "localhost.example", "127.0.0.1.example", "192.0.2.1", "[2001:db8::1]"] {
+            assert_eq!(mode(&format!("{host}/d")), SslMode::VerifyIdentity, "{host}");
+        }
+        assert_eq!(mode("db/d?socket=s"), SslMode::Disabled);
+        assert_eq!(mode("db/d?ssl-mode=preferred"), SslMode::Preferred);
+    }
+
+    #[test]
+    fn a_bad_url_is_refused_without_its_password_or_options() {
+        let ends = [
+            ("", "no database"),
+            (":port/d", "port"),
+            ("/d?hunter2", "option 1"),
+            ("/d?charset=utf8&ssl-mode=disabled;password=hunter2", "option 2"),
+            ("/d?connect-timeout=1?password=hunter2", "`connect-timeout`"),
+            ("/d?local-infile=hunter2", "`local-infile`"),
+            ("/d?ssl-ca=hunter2.pem", "TLS file"),
+            ("/d?ssl-server-name=db;password=hunter2", "`ssl-server-name`"),
+            ("/d?charset=utf8;password=hunter2", "`charset`"),
+        ];
         for (end, named) in ends {
             let message = options(&format!("mysql://u:hunter2@localhost{end}")).err().unwrap().to_string();
             assert!(message.contains(named) && !message.contains("hunter2"), "{message}");

@@ -20,8 +20,11 @@ const PACKET_BYTES_MAX: usize = 1 << 30;
 /// table's readers, so it soon gives way. A worker that falls silent loses its locks.
 const SETTINGS: &str = "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, foreign_key_checks = 1, \
     sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', sql_notes = 1, \
+    unique_checks = 1, completion_type = NO_CHAIN, sql_auto_is_null = 0, sql_quote_show_create = 1, \
     sql_safe_updates = 0, sql_select_limit = 18446744073709551615, max_sort_length = 8192, \
     lock_wait_timeout = 30, wait_timeout = 900, net_write_timeout = 900, net_read_timeout = 900";
+/// The variable behind it has two names, and no one of them works on every server.
+const ISOLATION: &str = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
 
 pub struct Connections {
     pub options: Options,
@@ -37,7 +40,8 @@ impl Connections {
             // Each connection is reset when it comes back, which ends its transaction and frees its locks.
             let login =
                 login.pool_opts(PoolOpts::new().with_constraints(constraints).with_reset_connection(true));
-            let login = login.setup(vec![SETTINGS]).conn_ttl(IDLE_MAX).tcp_keepalive(Some(IDLE_MAX));
+            let login =
+                login.setup(vec![SETTINGS, ISOLATION]).conn_ttl(IDLE_MAX).tcp_keepalive(Some(IDLE_MAX));
             Pool::new(login.max_allowed_packet(Some(PACKET_BYTES_MAX)))
         };
         Self {

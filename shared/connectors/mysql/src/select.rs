@@ -13,6 +13,11 @@ use strandline_sql::{PageBuilder, Pages, Select};
 use crate::decode;
 use crate::error::classify;
 
+/// A `where` is read as the server's other clients would have it read. The modes that are taken out would pad
+/// the values that we read, or refuse the zero date in our own conditions. The pool undoes this.
+const CLIENTS_MODE: &str = "SET sql_mode = replace(replace(replace(@@global.sql_mode, \
+    'PAD_CHAR_TO_FULL_LENGTH', ''), 'NO_ZERO_DATE', ''), 'NO_ZERO_IN_DATE', '')";
+
 pub fn pages(mut connection: Conn, select: Select, options: ReadOptions) -> Pages {
     let (sender, receiver) = mpsc::channel(0);
     let reader = tokio::spawn(async move {
@@ -34,6 +39,9 @@ async fn read(
     options: ReadOptions,
     mut sender: mpsc::Sender<Page>,
 ) -> Result<bool> {
+    if select.has_written_filter {
+        connection.query_drop(CLIENTS_MODE).await.map_err(classify)?;
+    }
     let mut rows = connection.exec_iter(select.sql.as_str(), ()).await.map_err(classify)?;
     let mut page = PageBuilder::new(select, options);
     while let Some(row) = rows.next().await.map_err(classify)? {

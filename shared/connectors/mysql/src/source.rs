@@ -19,6 +19,12 @@ impl Side {
         now.ok_or_else(|| Fault::bug("the server's clock cannot be read"))
     }
 
+    /// MySQL has the first, which stays with its data folder. MariaDB has at most the second, of its machine.
+    async fn instance(&self) -> Result<Option<String>> {
+        let sql = "SHOW GLOBAL VARIABLES WHERE variable_name IN ('server_uuid', 'server_uid')";
+        Ok(self.ask(sql.to_owned()).await?.rows.pop().and_then(|mut row| row.pop()?))
+    }
+
     /// The zone in which other clients' `now()` fills a `datetime`.
     async fn default_zone(&self, now: Instant) -> Result<Tz> {
         let samples = zone::samples(now);
@@ -88,6 +94,7 @@ impl Objects for Side {
             return Ok(Described {
                 name: format!("{}.{}", self.schema(&name), name.name),
                 location: self.location(&name).await?,
+                instance: self.instance().await?,
                 columns: table.columns,
                 unique_keys: table.unique_keys,
                 estimated_rows: table.estimated_rows,

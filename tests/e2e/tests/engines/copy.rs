@@ -11,7 +11,10 @@ pub struct Copy {
 
 impl Copy {
     pub fn new(from: Kind, to: Kind, source_sql: &str, object_keys: &str) -> Self {
-        let (source, target) = (Database::new(from), Database::new(to));
+        Self::between(Database::new(from), Database::new(to), source_sql, object_keys)
+    }
+
+    pub fn between(source: Database, target: Database, source_sql: &str, object_keys: &str) -> Self {
         source.execute(source_sql);
         // The smallest chunks put most keys at the edge of one.
         let copy = Self { source, target, project: Project::empty().env("STRANDLINE_CHUNK_ROWS", "2") };

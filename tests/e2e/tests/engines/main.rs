@@ -2,6 +2,7 @@
 
 mod copy;
 mod mysql_server;
+mod mysql_source;
 mod mysql_stored;
 mod mysql_target;
 mod mysql_values;

@@ -2,9 +2,8 @@
 
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::process::Command;
 
-use strandline_testkit::{Database, Outcome, Project, Session, ca_file, repository, unique_name};
+use strandline_testkit::{Database, Outcome, OwnServer, Project, Server, ca_file, unique_name};
 
 const TWO_ROWS: &str = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b')";
 
@@ -44,13 +43,59 @@ fn tls_is_used_and_verified_as_the_mode_says() {
     copy_from(&format!("{by_name}?ssl-mode=verify-identity&ssl-ca={ca}")).exits(1).says("not valid for name");
 }
 
+/// This address reaches the test's own server, but is not spelt as loopback.
+fn as_another_host(url: &str) -> String {
+    url.replace("127.0.0.1", "0.0.0.0")
+}
+
+#[test]
+fn another_host_is_verified_unless_the_url_opts_out() {
+    for server in Server::MYSQL_FAMILY {
+        let database = Database::on(server);
+        database.execute(TWO_ROWS);
+        let url = as_another_host(database.url());
+        copy_from(&url).exits(1).says("UnknownIssuer").says("ca_bundle").says("ssl-mode=required");
+        let trusting = |url: &str| format!("{{url: '{url}', ca_bundle: '{}'}}", ca_file().display());
+        copy_from(&trusting(&url)).exits(1).says("not valid for name");
+        copy_from(&trusting(&format!("{url}?ssl-server-name=127.0.0.1"))).success();
+        copy_from(&format!("{url}?ssl-mode=required")).success();
+    }
+}
+
+#[test]
+fn plain_text_to_another_host_must_be_asked_for() {
+    let server = OwnServer::start(Server::Mariadb, &["--skip-ssl"]);
+    let database = server.database();
+    database.execute(TWO_ROWS);
+    copy_from(database.url()).success();
+    let url = as_another_host(database.url());
+    copy_from(&url).exits(1).says("offers no TLS").says("ca_bundle").says("ssl-mode=disabled");
+    copy_from(&format!("{url}?ssl-mode=disabled")).success();
+}
+
+#[test]
+fn no_error_repeats_a_urls_options() {
+    let database = Database::mariadb();
+    for options in [
+        "sslmode=disable;password=hunter2",
+        "ssl-mode=disabled?password=hunter2",
+        "hunter2",
+        "ssl-ca=hunter2",
+        "socket=hunter2",
+    ] {
+        let outcome = copy_from(&format!("{}?{options}", database.url()));
+        assert!(outcome.code != Some(0), "{outcome:?}");
+        assert!(!outcome.stdout.contains("hunter2") && !outcome.stderr.contains("hunter2"), "{outcome:?}");
+    }
+}
+
 #[test]
 fn a_socket_takes_the_place_of_the_host() {
     let database = Database::mariadb();
     database.execute(TWO_ROWS);
     let socket = PathBuf::from(database.value("SELECT @@datadir")).join(database.value("SELECT @@socket"));
     copy_from(&format!("{}?socket={}", database.url(), socket.display())).success();
-    copy_from(&format!("{}?socket=absent.sock", database.url())).exits(1).says("absent.sock");
+    copy_from(&format!("{}?socket=absent.sock", database.url())).exits(1).says("the URL's socket");
 }
 
 #[test]
@@ -90,47 +135,20 @@ fn check_finds_a_missing_right_and_the_documented_ones_suffice() {
     assert_eq!((target.count("t"), target.rows("SHOW TRIGGERS").len()), (2, 1));
 }
 
-/// A server whose global settings no other test shares.
-struct OwnServer {
-    folder: Project,
-    url: String,
-}
-
-impl OwnServer {
-    fn start() -> Self {
-        let folder = Project::empty();
-        let exports = Outcome::of(servers("start", &folder).arg("mariadb")).success().stdout;
-        let url = exports.lines().find_map(|line| line.strip_prefix("export STRANDLINE_TEST_MARIADB="));
-        Self { url: url.unwrap().to_owned(), folder }
-    }
-}
-
-impl Drop for OwnServer {
-    fn drop(&mut self) {
-        let _ = servers("stop", &self.folder).status();
-    }
-}
-
-fn servers(action: &str, folder: &Project) -> Command {
-    let mut command = Command::new(repository().join("scripts/servers"));
-    command.arg(action).arg(folder.dir());
-    command
-}
-
 #[test]
 fn c9_a_lax_server_in_another_zone_with_no_infile_and_small_packets_changes_nothing() {
-    let server = OwnServer::start();
-    let session = Session::open(&server.url);
+    let server = OwnServer::start(Server::Mariadb, &[]);
+    let session = server.database();
     session.execute(
         "SET GLOBAL local_infile = 0, GLOBAL max_allowed_packet = 65536, GLOBAL time_zone = '+05:30',
              GLOBAL sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES', GLOBAL autocommit = 0;
-         CREATE DATABASE shop; USE shop; SET time_zone = '+05:30';
+         SET time_zone = '+05:30';
          CREATE TABLE t (id int PRIMARY KEY, v longtext, wall datetime, at timestamp NULL);
          INSERT INTO t SELECT seq, repeat('\\\\''', 500), '2024-03-10 02:30', '2024-03-10 02:30' FROM seq_1_to_200;
          UPDATE t SET wall = now() WHERE id = 1",
     );
-    let url = format!("{}/shop", server.url.trim_end_matches("/mysql"));
-    let project = Project::between(&url, &url, "target_schema: copy\nobjects: {t: {cursor: wall}}");
+    let project =
+        Project::between(session.url(), session.url(), "target_schema: copy\nobjects: {t: {cursor: wall}}");
     project.run(&["check"]).success().says("local_infile");
     // Taken for UTC, the newest stamp would be in the future.
     let newest = session.value("SELECT date_format(max(wall), '%Y-%m-%dT%T') FROM t");
