@@ -6,6 +6,7 @@ use strandline_model::data::calendar::{self, DATE_ZERO, MICROS_PER_DAY, STAMP_ZE
 use strandline_model::data::{Value, array, decimal, text};
 use strandline_model::schema::{Column, Kind};
 
+use crate::json;
 use crate::literal::{string, string_in_any_mode, write_escaped, write_string};
 use crate::types::Type;
 
@@ -34,6 +35,8 @@ enum Quirk {
     Rounds(usize),
     /// `year` takes the text `0` for 2000.
     Year,
+    /// MySQL's `json` rounds numbers.
+    Json,
 }
 
 pub struct Encoder {
@@ -58,6 +61,7 @@ impl Encoder {
                 places.map_or(Quirk::None, Quirk::Rounds)
             }
             "year" => Quirk::Year,
+            "json" => Quirk::Json,
             _ => Quirk::None,
         };
         let is_text = matches!(into.kind, Kind::Text { .. } | Kind::Json);
@@ -73,6 +77,12 @@ impl Encoder {
         }
     }
 
+    /// Whether one of the values can be spelt exactly only in a statement.
+    pub fn needs_statement<'a>(&mut self, mut values: impl Iterator<Item = Value<'a>>) -> bool {
+        matches!(self.quirk, Quirk::Json)
+            && values.any(|value| matches!(self.exact(value), Ok(Cell::Text(text)) if fragile_json(text).is_some()))
+    }
+
     #[inline]
     pub fn write_field(&mut self, value: Value<'_>, out: &mut Vec<u8>) -> Result<(), String> {
         match self.exact(value)? {
@@ -85,10 +95,14 @@ impl Encoder {
     }
 
     pub fn write_literal(&mut self, value: Value<'_>, out: &mut Vec<u8>) -> Result<(), String> {
+        let is_json = matches!(self.quirk, Quirk::Json);
         match self.exact(value)? {
             Cell::Null => out.extend_from_slice(b"NULL"),
             Cell::Number(digits) => out.extend_from_slice(digits),
-            Cell::Text(text) => write_string(text, out),
+            Cell::Text(text) => match is_json.then(|| fragile_json(text)).flatten() {
+                Some(document) => json::write_built(document, out)?,
+                None => write_string(text, out),
+            },
             Cell::Bytes(bytes) => {
                 out.extend_from_slice(b"x'");
                 write_hex(bytes, out);
@@ -177,6 +191,10 @@ fn spell<'a>(value: Value<'_>, out: &'a mut Vec<u8>) -> Option<Cell<'a>> {
         _ => text::write(value, out),
     }
     Some(Cell::Text(out))
+}
+
+fn fragile_json(text: &[u8]) -> Option<&str> {
+    str::from_utf8(text).ok().filter(|document| json::needs_building(document))
 }
 
 fn is_label(text: &[u8], labels: &str) -> bool {

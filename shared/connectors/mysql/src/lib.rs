@@ -3,9 +3,12 @@
 mod catalog;
 mod database;
 mod decode;
+mod definition;
 mod dialect;
+mod durable;
 mod encode;
 mod error;
+mod json;
 mod limits;
 mod literal;
 mod load;

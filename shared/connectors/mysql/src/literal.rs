@@ -42,3 +42,15 @@ pub fn write_escaped(text: &[u8], special: [u8; 3], out: &mut Vec<u8>) {
     }
     out.extend_from_slice(&text[written..]);
 }
+
+/// Of the quoted text that `text` starts with, in which a backslash escapes. All of it if the quote stays open.
+pub fn quoted_length(text: &str) -> usize {
+    let (bytes, mut at) = (text.as_bytes(), 1);
+    while let Some(byte) = bytes.get(at) {
+        if *byte == bytes[0] {
+            return at + 1;
+        }
+        at += if *byte == b'\\' && bytes[0] != b'`' { 2 } else { 1 };
+    }
+    text.len()
+}

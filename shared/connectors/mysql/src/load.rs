@@ -43,12 +43,17 @@ impl<'a> Load<'a> {
             connection.query_first("SELECT @@local_infile, @@max_allowed_packet").await.map_err(classify)?;
         let (has_infile, packet_bytes): (bool, usize) = limits.unwrap_or_default();
         let bytes_max = packet_bytes.saturating_sub(PACKET_SLACK);
-        let loaded = if has_infile && allows_infile {
+        let loaded = if has_infile && allows_infile && !self.needs_statements() {
             self.stream(connection, bytes_max).await
         } else {
             self.insert(connection, bytes_max).await
         };
         loaded.map_err(|error| self.with_type(error))
+    }
+
+    fn needs_statements(&mut self) -> bool {
+        let mut columns = self.encoders.iter_mut().zip(&self.views);
+        columns.any(|(encoder, view)| encoder.needs_statement((0..self.rows).map(|row| view.get(row))))
     }
 
     /// The server's words do not say what the column takes, and may say that a refused value was cut.

@@ -4,8 +4,8 @@ use strandline_model::schema::{Column, Kind, Native, System};
 
 /// A longer `varchar` would take too much of the row's 65,535 bytes.
 const VARCHAR_CHARS_MAX: u32 = 4000;
-const PRECISION_MAX: u16 = 65;
-const SCALE_MAX: i16 = 30;
+pub const PRECISION_MAX: u16 = 65;
+pub const SCALE_MAX: i16 = 30;
 /// InnoDB's limit on a key.
 pub const KEY_BYTES_MAX: u32 = 3072;
 /// The most that a character takes in utf8mb4.
