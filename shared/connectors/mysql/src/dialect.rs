@@ -59,9 +59,26 @@ impl Dialect for Side {
         catalog::table(replies, self.role)
     }
 
-    fn selected(&self, stored: &Column, _wanted: &Column) -> String {
+    fn selected(&self, stored: &Column, wanted: &Column) -> String {
         let name = quote(&stored.name);
-        if Type::of(stored).base == "bit" { format!("cast({name} AS UNSIGNED)") } else { name }
+        match (Type::of(stored).base, &wanted.kind) {
+            ("bit", _) => format!("cast({name} AS UNSIGNED)"),
+            ("date", Kind::Text { .. }) => format!("cast({name} AS CHAR)"),
+            ("uuid", Kind::Bytes) => format!("unhex(replace({name}, '-', ''))"),
+            _ => name,
+        }
+    }
+
+    fn read_back(&self, stored: &Column, wanted: &Column, literal: &str) -> Option<String> {
+        let base = Type::of(stored).base;
+        (matches!(base, "json" | "inet4" | "inet6") && base != Type::of(wanted).base)
+            .then(|| format!("cast(cast({literal} AS {base}) AS CHAR)"))
+    }
+
+    fn table_identity(&self, table: &TableName) -> [String; 2] {
+        let (schema, name) = (string(self.schema(table)), string(&table.name));
+        let own = format!("table_schema = {schema} AND table_name = {name}");
+        ["NULL".to_owned(), format!("(SELECT max(create_time) FROM information_schema.tables WHERE {own})")]
     }
 
     fn compare_cursor(&self, stored: &Column, operator: &str, cursor: Cursor) -> String {
@@ -193,6 +210,17 @@ impl Dialect for Side {
 
     fn references(&self, table: &TableName) -> Option<String> {
         Some(catalog::references(self.schema(table), &table.name))
+    }
+
+    /// Views go by name, and do not mind.
+    fn dependents(&self, table: &TableName) -> Option<String> {
+        let (schema, name) = (string(self.schema(table)), string(&table.name));
+        Some(format!(
+            "SELECT concat('the foreign key ', constraint_name, ' on ', constraint_schema, '.', table_name) \
+             FROM information_schema.referential_constraints \
+             WHERE unique_constraint_schema = {schema} AND referenced_table_name = {name} \
+             AND NOT (constraint_schema = {schema} AND table_name = {name}) ORDER BY 1"
+        ))
     }
 
     /// The retired table is proof of a swap only once the unpublished one is gone, so it may come first.

@@ -11,7 +11,7 @@ use crate::copy::spell;
 use crate::database::PostgresDatabase;
 use crate::names::{self, quote, string};
 use crate::types::{self, BYTE_ORDER, Wire, wire};
-use crate::{catalog, money, swap};
+use crate::{catalog, money, spelling, swap};
 
 /// The advisory lock under which bookkeeping tables are created: "Strandli" in ASCII.
 const CREATION_LOCK: i64 = i64::from_be_bytes(*b"Strandli");
@@ -64,7 +64,9 @@ impl Dialect for PostgresDatabase {
     /// `concat` spells a value as `psql` does, where a cast may not. `IS NULL` would also hold for a row of NULLs.
     fn selected(&self, stored: &Column, wanted: &Column) -> String {
         let name = quote(&stored.name);
-        if money::is_money(stored, wanted) {
+        if let Some(unpadded) = spelling::unpadded(stored, wanted, &name) {
+            unpadded
+        } else if money::is_money(stored, wanted) {
             money::selected(&name, stored, wanted)
         } else if wire(stored) == Wire::Spelt {
             format!("CASE WHEN num_nulls({name}) = 0 THEN concat({name}) END")
@@ -84,6 +86,19 @@ impl Dialect for PostgresDatabase {
         )
     }
 
+    fn read_back(&self, stored: &Column, wanted: &Column, literal: &str) -> Option<String> {
+        spelling::read_back(stored, wanted, literal)
+    }
+
+    fn may_round(&self, stored: &Column, wanted: &Column) -> bool {
+        spelling::may_round(stored, wanted)
+    }
+
+    fn table_identity(&self, table: &TableName) -> [String; 2] {
+        let id = format!("{}::oid", names::table_id(table));
+        [id.clone(), format!("pg_relation_filenode({id})")]
+    }
+
     fn compare_cursor(&self, stored: &Column, operator: &str, cursor: Cursor) -> String {
         let value = match cursor {
             Cursor::Integer(n) => n.to_string(),
@@ -99,6 +114,9 @@ impl Dialect for PostgresDatabase {
         vec![
             "BEGIN ISOLATION LEVEL READ COMMITTED".to_owned(),
             "SET LOCAL idle_in_transaction_session_timeout = '5min'".to_owned(),
+            "SELECT set_config('synchronous_commit', 'local', true) \
+             WHERE current_setting('synchronous_commit') = 'off'"
+                .to_owned(),
         ]
     }
 
@@ -152,6 +170,10 @@ impl Dialect for PostgresDatabase {
 
     fn swap_obstacles(&self, swap: &Swap) -> String {
         swap::obstacles(swap)
+    }
+
+    fn dependents(&self, table: &TableName) -> Option<String> {
+        Some(swap::dependents(table))
     }
 
     fn lock_table(&self, table: &str) -> Vec<String> {

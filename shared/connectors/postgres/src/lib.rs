@@ -15,6 +15,7 @@ mod reading;
 mod row_security;
 mod session;
 mod source;
+mod spelling;
 mod swap;
 mod types;
 

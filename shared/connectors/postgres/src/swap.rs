@@ -1,5 +1,6 @@
 //! Puts a full load's table in place of the live one.
 
+use strandline_model::schema::TableName;
 use strandline_sql::{Dialect, Swap};
 
 use crate::connect::APPLICATION;
@@ -51,6 +52,25 @@ pub fn obstacles(swap: &Swap) -> String {
                 SELECT FROM pg_get_publication_tables(p.pubname::text) AS t WHERE t.relid = old.oid))
             OR EXISTS (SELECT FROM pg_stat_activity a WHERE {is_other} AND (a.backend_xmin IS NOT NULL
                     OR a.pid IN (SELECT pid FROM pg_locks WHERE granted AND relation = old.oid))))"
+    )
+}
+
+/// What `DROP TABLE` would name: all that depends on the table or its parts, and would not go with it.
+pub fn dependents(table: &TableName) -> String {
+    format!(
+        "WITH RECURSIVE dropped (class, id) AS (
+            SELECT 'pg_class'::regclass::oid, {}::oid
+            UNION SELECT classid, objid FROM pg_depend JOIN dropped ON (refclassid, refobjid) = (class, id)
+            WHERE deptype <> 'n'
+        )
+        SELECT DISTINCT 'the ' || CASE WHEN k.contype = 'f' THEN 'foreign key' ELSE named.type END || ' ' || named.identity
+        FROM pg_depend d JOIN dropped ON (d.refclassid, d.refobjid) = (class, id)
+        LEFT JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid AND r.rulename = '_RETURN'
+        LEFT JOIN pg_constraint k ON d.classid = 'pg_constraint'::regclass AND k.oid = d.objid,
+        pg_identify_object(CASE WHEN r.oid IS NULL THEN d.classid ELSE 'pg_class'::regclass::oid END,
+            coalesce(r.ev_class, d.objid), d.objsubid) AS named
+        WHERE (d.classid, d.objid) NOT IN (SELECT class, id FROM dropped) ORDER BY 1",
+        table_id(table)
     )
 }
 

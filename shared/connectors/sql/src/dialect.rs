@@ -66,6 +66,21 @@ pub trait Dialect: Send + Sync + 'static {
         self.selected(stored, wanted)
     }
 
+    /// The text that a literal comes back as from `stored`, or NULL if the column would round it.
+    /// `None` where text of `wanted` comes back as it is, or the column's kind says how it is spelt.
+    fn read_back(&self, _stored: &Column, _wanted: &Column, _literal: &str) -> Option<String> {
+        None
+    }
+
+    /// Whether only [`read_back`](Self::read_back) can tell which values the column would round.
+    fn may_round(&self, _stored: &Column, _wanted: &Column) -> bool {
+        false
+    }
+
+    /// Two expressions, either of which may be NULL. The first changes when the table is created again, and
+    /// only then. The second changes then too, and also with other DDL.
+    fn table_identity(&self, table: &TableName) -> [String; 2];
+
     /// `stored operator cursor`, where the operator is `>=` or `<`.
     fn compare_cursor(&self, stored: &Column, operator: &str, cursor: Cursor) -> String;
 
@@ -93,7 +108,8 @@ pub trait Dialect: Send + Sync + 'static {
 
     // Transactions.
 
-    /// Starts a writing transaction in which each statement sees all that was committed before it.
+    /// Starts a writing transaction in which each statement sees all that was committed before it,
+    /// and whose commit outlasts a crash where a session can see to that.
     fn begin(&self) -> Vec<String>;
 
     /// What ends a `SELECT` that locks its rows. Empty where `begin` locks the whole database.
@@ -155,6 +171,11 @@ pub trait Dialect: Send + Sync + 'static {
 
     /// A query that gives a row if a foreign key points at the table, where `describe` cannot tell cheaply.
     fn references(&self, _table: &TableName) -> Option<String> {
+        None
+    }
+
+    /// A query for `Target::dependents`, one in each row. `None` where nothing can be in the way.
+    fn dependents(&self, _table: &TableName) -> Option<String> {
         None
     }
 

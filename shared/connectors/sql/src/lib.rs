@@ -8,6 +8,7 @@ mod dialect;
 mod driver;
 mod ordered;
 mod pages;
+mod respelling;
 mod rows;
 mod scan;
 mod source;

@@ -12,6 +12,7 @@ use strandline_model::data::keys::key_text;
 use strandline_model::query::{Checksum, Query, Slice, Split};
 use strandline_model::schema::TableName;
 
+use crate::respelling::{Respelling, as_stored};
 use crate::scan::KeyRange;
 use crate::table::gone;
 use crate::{Database, Scan, describe};
@@ -116,6 +117,16 @@ impl<D: Database + ?Sized> Rows for SqlRows<D> {
             .try_flatten()
             .map_ok(Read::Page)
             .boxed())
+    }
+
+    async fn may_respell(&self, query: &Query) -> Result<bool> {
+        let (scan, database) = (self.scan(query).await?, &*self.database);
+        let mut columns = scan.stored.iter().zip(&scan.columns);
+        Ok(columns.any(|(stored, wanted)| Respelling { database, stored, wanted }.is_possible()))
+    }
+
+    async fn as_stored(&self, query: &Query, rows: RecordBatch) -> Result<RecordBatch> {
+        as_stored(&*self.database, &self.scan(query).await?.stored, &query.columns, rows).await
     }
 
     async fn checksum_scheme(&self, query: &Query) -> Result<Option<String>> {

@@ -97,6 +97,11 @@ impl Dialect for Side {
         Ok(catalog::table(replies))
     }
 
+    /// A table that is created again gets its old pages back, so only the whole schema's version tells.
+    fn table_identity(&self, _table: &TableName) -> [String; 2] {
+        ["NULL", "(SELECT schema_version FROM pragma_schema_version)"].map(str::to_owned)
+    }
+
     fn compare_cursor(&self, stored: &Column, operator: &str, cursor: Cursor) -> String {
         cursor::compare(stored, operator, cursor)
     }

@@ -89,10 +89,10 @@ impl File {
             connection.execute_batch("PRAGMA journal_mode = WAL")?;
         }
         // A refill must not cascade, a rename must not rewrite views, and each commit goes on to the main
-        // file, so that a copy of that alone is whole.
+        // file, so that a copy of that alone is whole. `EXTRA` makes it outlast a power cut in every mode.
         connection.execute_batch(
             "PRAGMA foreign_keys = OFF; PRAGMA legacy_alter_table = ON; PRAGMA wal_autocheckpoint = 1; \
-             PRAGMA cache_size = -16384",
+             PRAGMA synchronous = EXTRA; PRAGMA cache_size = -16384",
         )?;
         Ok(connection)
     }

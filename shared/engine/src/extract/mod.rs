@@ -6,6 +6,7 @@ mod read;
 mod reconcile;
 mod reread;
 mod slots;
+mod spelling;
 mod stager;
 mod verify;
 
@@ -64,6 +65,8 @@ struct Extraction<'a> {
     looked_up_at: Instant,
     /// The keys in the source's delete log since the last run, once a comparison has needed them.
     lately_deleted: Option<HashSet<u128>>,
+    /// The keys that the target spells in another way than the source, once they have been looked for.
+    respelt_keys: Option<HashSet<u128>>,
 }
 
 impl Engine {
@@ -125,6 +128,7 @@ impl Engine {
             is_at_rest: true,
             looked_up_at: self.now(),
             lately_deleted: None,
+            respelt_keys: None,
         };
         let halt = extraction.work().await.err();
         let has_moved =

@@ -40,7 +40,7 @@ impl Extraction<'_> {
                 let mut reads = side.read(query, &slice, self.compare_options()).await?;
                 while let Some(page) = next_page(&mut reads).await? {
                     let rows = if is_source {
-                        self.take_in(&page, query, &plan.claim.columns)?
+                        contents.as_stored(&theirs, self.take_in(&page, query, &plan.claim.columns)?).await?
                     } else {
                         page.rows.clone()
                     };

@@ -78,7 +78,7 @@ impl Extraction<'_> {
             }
         }
         drop(reads);
-        keep(&keys, key_digests.iter().map(|key| unseen.remove(key).is_some()))
+        self.without_respelt(keep(&keys, key_digests.iter().map(|key| unseen.remove(key).is_some()))?).await
     }
 
     /// A logged delete may have been undone since.

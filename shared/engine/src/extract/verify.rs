@@ -104,7 +104,9 @@ impl<'a> Extraction<'a> {
         if held.is_empty() {
             return Ok(held);
         }
-        let (query, keys) = (plan.contents_query(&plan.delivered()), rows.project(&plan.key())?);
+        let query = plan.contents_query(&plan.delivered());
+        let rows = &contents.as_stored(&query, rows.clone()).await?;
+        let keys = rows.project(&plan.key())?;
         let places: HashMap<u128, usize> = digests(rows, &query.key)?.into_iter().zip(0..).collect();
         let mut reads = contents.lookup(&query, &keys, self.compare_options()).await?;
         while let Some(page) = next_page(&mut reads).await? {

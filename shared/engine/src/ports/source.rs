@@ -78,6 +78,17 @@ pub trait Rows: Send + Sync {
         options: ReadOptions,
     ) -> Result<Reads<'a>>;
 
+    /// Whether a target may give back a value of the query's columns in another spelling than it was given.
+    async fn may_respell(&self, _query: &Query) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Source rows, with the query's columns, as a target would give them back. A value that it cannot
+    /// hold exactly stays as it is.
+    async fn as_stored(&self, _query: &Query, rows: RecordBatch) -> Result<RecordBatch> {
+        Ok(rows)
+    }
+
     /// Two sides that give the same scheme can read each other's slices and compare checksums.
     async fn checksum_scheme(&self, _query: &Query) -> Result<Option<String>> {
         Ok(None)

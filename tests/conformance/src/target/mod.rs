@@ -201,8 +201,11 @@ async fn contents(fixture: &impl TargetFixture, claim: &Claim, columns: &[Column
     )
 }
 
+/// Without the table's mark, which is each target's own affair.
 async fn record(fixture: &impl TargetFixture, claim: &Claim) -> Result<TableRecord> {
-    fixture.target().inspect(&claim.table).await?.record.context("there is no record")
+    let mut record = fixture.target().inspect(&claim.table).await?.record.context("there is no record")?;
+    record.memory.iter_mut().for_each(|memory| memory.table_mark = None);
+    Ok(record)
 }
 
 fn inserted(rows: u64) -> Counts {

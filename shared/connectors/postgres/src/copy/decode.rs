@@ -16,6 +16,7 @@ struct Field {
     is_jsonb: bool,
     /// The table holds another kind than was asked for, so values go through their spelling.
     converts: bool,
+    wanted: Kind,
 }
 
 pub struct Decoder {
@@ -31,6 +32,7 @@ impl Decoder {
             kind: stored.kind.clone(),
             is_jsonb: wire(stored) == Wire::Jsonb,
             converts: discriminant(&stored.kind) != discriminant(&wanted.kind),
+            wanted: wanted.kind.clone(),
         };
         let fields = select.stored.iter().zip(&select.columns).map(field).collect();
         Self { page: PageBuilder::new(select, options), fields, scratch: Vec::new(), has_begun: false }
@@ -55,7 +57,7 @@ impl Decoder {
                 None => match field.value(cell, &mut self.scratch) {
                     None => Err(format!("the value is past the range of a {}", field.kind)),
                     Some(value) if field.converts && value != Value::Null => {
-                        convert(&mut self.page, at, value)
+                        convert(&mut self.page, at, value, &field.wanted)
                     }
                     Some(value) => self.page.rows.push(at, value),
                 },
@@ -79,9 +81,16 @@ impl Decoder {
     }
 }
 
-fn convert(page: &mut PageBuilder, column: usize, value: Value<'_>) -> Result<(), String> {
-    // The shortest spelling of a narrow float is another number when it is read as a wide one.
-    let value = if let Value::Float32(n) = value { Value::Float64(n.into()) } else { value };
+/// Undoes what writing a value of the kind `wanted` did to it.
+fn convert(page: &mut PageBuilder, column: usize, value: Value<'_>, wanted: &Kind) -> Result<(), String> {
+    let value = match (value, wanted) {
+        // The shortest spelling of a narrow float is another number when it is read as a wide one.
+        (Value::Float32(n), Kind::Float64) => Value::Float64(n.into()),
+        (Value::Bool(_), Kind::Text { .. } | Kind::Json) => value,
+        (Value::Bool(flag), _) => Value::Int(flag.into()),
+        (Value::Bytes(bytes), _) => str::from_utf8(bytes).map_or(value, Value::Text),
+        _ => value,
+    };
     page.rows.push_text(column, &text::to_string(value).unwrap_or_default())
 }
 

@@ -1,16 +1,14 @@
 //! Applies one batch, with its receipt and its rejects.
 
-use arrow::array::BooleanArray;
-use arrow::compute::filter_record_batch;
 use strandline_model::batch::{Batch, Counts, Op, Written};
 use strandline_model::claim::{Claim, Method};
-use strandline_model::data::{ColumnView, RecordBatch, Value};
-use strandline_model::schema::{Column, System};
+use strandline_model::data::RecordBatch;
+use strandline_model::schema::Column;
 use strandline_model::{Fault, Result, fence};
 
 use super::books::Books;
-use super::fit::Fit;
-use super::rejects::{Quarantine, reject_row};
+use super::misfits::remove_misfits;
+use super::rejects::Quarantine;
 use super::transaction::Transaction;
 use super::writes::Write;
 use crate::table::gone;
@@ -47,7 +45,7 @@ pub async fn apply(
     let mut written = Written::default();
     if batch.op != Op::Forget {
         let mut write = Write { books, claim, table: &table, op: batch.op, columns, rows };
-        let misfits = remove_misfits(&mut write, &mut quarantine)?;
+        let misfits = remove_misfits(&mut write, &mut quarantine).await?;
         written = write.run(transaction, &mut quarantine).await?;
         written.rejected += misfits;
     }
@@ -69,47 +67,4 @@ fn needed_columns(claim: &Claim, batch: &Batch) -> Result<(Vec<Column>, RecordBa
         }
     }
     Ok((columns, batch.rows.project(&positions)?))
-}
-
-/// Takes out the rows that the database would change in silence, and counts those that are bad rows.
-fn remove_misfits(write: &mut Write<'_>, quarantine: &mut Quarantine<'_>) -> Result<u64> {
-    let (claim, rows) = (write.claim, &write.rows);
-    // A key that does not fit is not in the table, and rounded it might delete another's row.
-    let is_bad = write.op != Op::Delete || claim.method != Method::Merge;
-    let (mut kept, mut bad) = (vec![true; rows.num_rows()], 0);
-    for ((column, stored), array) in
-        write.columns.iter().zip(write.stored(&write.columns)?).zip(rows.columns())
-    {
-        let has_null_key = array.null_count() > 0 && claim.key.contains(&column.name);
-        // SQLite keeps the values of a column's own type, however loosely they fit it. Elsewhere the
-        // source's type may have grown since planning.
-        let is_same_type = column.native_in(System::Sqlite).is_some() && column.native == stored.native;
-        let mut fit = Fit::new(&column.kind, &stored).filter(|_| !is_same_type);
-        if fit.is_none() && !has_null_key {
-            continue;
-        }
-        let view = ColumnView::new(array)?;
-        for (row, is_kept) in kept.iter_mut().enumerate().filter(|(_, is_kept)| **is_kept) {
-            let reason = match view.get(row) {
-                Value::Null => has_null_key.then(|| "a key cannot be NULL".to_owned()),
-                value => fit.as_mut().and_then(|fit| fit.misfit(value)),
-            };
-            *is_kept = reason.is_none();
-            if let Some(reason) = reason.filter(|_| is_bad) {
-                quarantine.add(reject_row(
-                    claim,
-                    &write.columns,
-                    rows,
-                    row,
-                    Some(column.name.clone()),
-                    reason,
-                )?)?;
-                bad += 1;
-            }
-        }
-    }
-    if kept.contains(&false) {
-        write.rows = filter_record_batch(rows, &BooleanArray::from(kept))?;
-    }
-    Ok(bad)
 }

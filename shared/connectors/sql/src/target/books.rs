@@ -144,6 +144,19 @@ impl<'a> Books<'a> {
         Ok(format!("UPDATE {} SET counts = {text} WHERE {}", self.quoted(&RECEIPTS), self.of_batch(batch)))
     }
 
+    pub fn select_receipts(&self) -> String {
+        format!("SELECT counts FROM {} WHERE {}", self.quoted(&RECEIPTS), self.own())
+    }
+
+    /// The sum of the reply to [`select_receipts`](Self::select_receipts).
+    pub fn receipted(&self, reply: &Reply) -> Result<Counts> {
+        let (what, mut sum) = (format!("a receipt of {}", self.table), Counts::default());
+        for text in reply.rows.iter().flatten().flatten() {
+            sum += format::decode(&what, text)?;
+        }
+        Ok(sum)
+    }
+
     pub fn remove_receipts(&self) -> String {
         format!("DELETE FROM {} WHERE {}", self.quoted(&RECEIPTS), self.own())
     }

@@ -66,7 +66,7 @@ impl<'a> Fit<'a> {
             }
             _ => self.keeps(value),
         };
-        (!keeps).then(|| format!("{} does not fit {} exactly", text::excerpt(value), self.stored.type_name()))
+        (!keeps).then(|| does_not_fit(value, self.stored))
     }
 
     fn keeps_all(&mut self, elements: &[Element]) -> bool {
@@ -103,6 +103,10 @@ impl<'a> Fit<'a> {
             Err(_) => false,
         }
     }
+}
+
+pub fn does_not_fit(value: Value<'_>, stored: &Column) -> String {
+    format!("{} does not fit {} exactly", text::excerpt(value), stored.type_name())
 }
 
 /// Such as a postcode or a phone number, which as a number would lose its first character.

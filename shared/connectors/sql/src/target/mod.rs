@@ -7,7 +7,9 @@ mod claim;
 mod ddl;
 mod fit;
 mod logged_keys;
+mod mark;
 mod merge;
+mod misfits;
 mod publish;
 mod refill;
 mod rejects;
@@ -27,7 +29,9 @@ use strandline_model::schema::{Column, TableName};
 use strandline_model::{FaultKind, Result, fence};
 
 use self::books::Books;
+pub(crate) use self::fit::Fit;
 use self::logged_keys::LoggedKeys;
+use self::mark::Mark;
 use self::transaction::Transaction;
 use crate::{Database, Reply, SqlError, SqlResult, SqlRows, describe, query};
 
@@ -112,21 +116,29 @@ impl Target for SqlTarget {
 
     async fn inspect(&self, name: &TableName) -> Result<TableState> {
         let (books, table) = (self.books(name), describe(&*self.database, name).await?);
-        let any_row = match table {
-            Some(_) => format!("SELECT 1 FROM {} LIMIT 1", self.database.qualified(name)),
-            None => "SELECT 1".to_owned(),
+        let mark = match table {
+            Some(_) => Mark::select(&*self.database, name),
+            None => "SELECT 0".to_owned(),
         };
         let replies =
-            self.ask([books.select_record(None), rejects::select_keys(&books) + " LIMIT 1", any_row]).await?;
+            self.ask([books.select_record(None), rejects::select_keys(&books) + " LIMIT 1", mark]).await?;
+        let (record, mark) = (books.record(&replies[0])?, Mark::read(&replies[2]));
+        let published = record.as_ref().and_then(|record| Mark::stored(record.memory.as_ref()?));
         Ok(TableState {
             location: self.database.location(name).await?,
             exists: table.is_some(),
-            has_rows: table.is_some() && !replies[2].rows.is_empty(),
+            has_rows: mark.has_rows(),
+            was_tampered_with: table.is_some()
+                && published.is_some_and(|then| mark.shows_tampering_since(&then)),
             columns: table.map(|table| table.columns).unwrap_or_default(),
-            record: books.record(&replies[0])?,
+            record,
             has_rejects: !replies[1].rows.is_empty(),
-            was_tampered_with: false,
         })
+    }
+
+    async fn dependents(&self, table: &TableName) -> Result<Vec<String>> {
+        let Some(select) = self.database.dependents(table) else { return Ok(Vec::new()) };
+        Ok(self.ask([select]).await?.into_iter().flat_map(|reply| reply.rows).flatten().flatten().collect())
     }
 
     fn explain(&self, claim: &Claim) -> Vec<String> {

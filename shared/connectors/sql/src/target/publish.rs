@@ -8,6 +8,7 @@ use strandline_model::{Fault, fence};
 
 use super::apply::apply;
 use super::books::Books;
+use super::mark::Mark;
 use super::refill::refill;
 use super::rejects::Quarantine;
 use super::transaction::Transaction;
@@ -57,6 +58,12 @@ async fn publish_one(
     while let Some(batch) = pending.try_next().await? {
         total += apply(transaction, &books, claim, batch).await?;
     }
+    if books.receipted(&transaction.ask(books.select_receipts()).await?)? != total {
+        return Err(SqlError::Other(Fault::permanent(
+            format!("the target has lost rows of {} that it had committed during this run", claim.table),
+            "run again; if the server crashed or failed over, see that it writes each commit to disk",
+        )));
+    }
     if total.rejected > 0 {
         // Batches that ran side by side did not see each other's rejects.
         Quarantine::new(&books, claim, &transaction.ask(Quarantine::select(&books, claim)).await?)
@@ -69,7 +76,12 @@ async fn publish_one(
         transaction.push_all(rejects::publish(&books));
         transaction.push(seen::forget_all(&books));
     }
-    transaction.push(books.write_record(&fence::publish(claim, total))?);
+    let mark = Mark::read(&transaction.ask(Mark::select(books.database, &claim.table)).await?);
+    let mut record = fence::publish(claim, total);
+    if let Some(memory) = &mut record.memory {
+        memory.table_mark = Some(mark.published(claim, total)?);
+    }
+    transaction.push(books.write_record(&record)?);
     Ok(total)
 }
 
