@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use strandline_model::config::without_password;
+use strandline_model::config::redacted;
 use strandline_model::report::{RunReport, Status};
 use strandline_model::{Fault, FaultKind, Result};
 
@@ -85,10 +85,10 @@ pub fn print_usage(error: &clap::Error) -> Exit {
     }
     let arguments = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
     // Clap quotes a misplaced argument, which may be a URL with its password.
-    for word in arguments.filter(|word| word.contains("://")) {
+    for word in arguments {
         let url =
             word.strip_prefix("--").and_then(|flag| flag.split_once('=')).map_or(&*word, |(_, url)| url);
-        text = text.replace(url, &without_password(url));
+        text = text.replace(url, &redacted(url));
     }
     note(&text.lines().map(harmless).collect::<Vec<_>>().join("\n"));
     if !json_was_asked() {

@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::{Host, Url};
 
 use super::connection::Kind;
+use super::stray::{has_log_in, password_options, refuse_in_path, refuse_in_server_url};
 use super::template::{Part, Template};
 use crate::endpoint::{Place, Reference};
 use crate::{Fault, Result};
@@ -57,13 +58,24 @@ fn password_range(url: &str) -> Option<Range<usize>> {
     Some(info.start + url[info.clone()].find(':')? + 1..info.end)
 }
 
-/// Each password that the URL holds, in its log-in or as an option.
+/// Each password that the URL holds: in its log-in, or as an option, however that is set off.
 pub(super) fn passwords(url: &str) -> impl Iterator<Item = &str> {
-    let options = url.split(['?', '&']).skip(1).filter_map(|option| option.strip_prefix("password="));
-    password_range(url).map(|range| &url[range]).into_iter().chain(options)
+    password_range(url).map(|range| &url[range]).into_iter().chain(password_options(url))
 }
 
-/// The URL as it may be shown or hashed: no password, and no options, which may hold one.
+/// A word from the command line as a message may repeat it. A misplaced URL may also be mistyped, so that no
+/// part after its scheme can be trusted.
+pub fn redacted(word: &str) -> String {
+    match split_scheme(word) {
+        Some((scheme, rest)) if rest.starts_with("//") && rest.contains([':', '@', '=', '?']) => {
+            format!("{scheme}://***")
+        }
+        _ if word.contains('=') || has_log_in(word) => "***".to_owned(),
+        _ => word.to_owned(),
+    }
+}
+
+/// The URL as it may be hashed: no password, and no options, which may hold one.
 pub fn without_password(url: &str) -> String {
     let mut url = url.to_owned();
     if let Some(range) = password_range(&url) {
@@ -109,6 +121,7 @@ pub(super) fn server_url(url: &str, kind: Kind) -> Result<String> {
         Fault::invalid("the URL cannot be read", format!("write {}://user@host:port/database", kind.name()))
     })?;
     let mut url = format!("{scheme}:{rest}");
+    refuse_in_server_url(&url, user_info(&url).unwrap_or(0..0))?;
     if let Some(range) = password_range(&url) {
         let password: Vec<u8> = percent_encoding::percent_decode_str(&url[range.clone()]).collect();
         url.replace_range(range, &percent_encoding::percent_encode(&password, RESERVED).to_string());
@@ -123,9 +136,10 @@ pub(super) fn server_url(url: &str, kind: Kind) -> Result<String> {
 pub(super) fn local_path(url: &str, scheme: &str, base_dir: &Path) -> Result<PathBuf> {
     let path = match split_scheme(url) {
         Some((written, rest)) if written == scheme => rest.strip_prefix("//").unwrap_or(rest),
-        Some((_, rest)) if rest.starts_with("//") => return Err(unknown_kind()),
+        Some((_, rest)) if rest.starts_with("//") || kind_of(url).is_some() => return Err(unknown_kind()),
         _ => url,
     };
+    refuse_in_path(path)?;
     if path.is_empty() || path == ":memory:" {
         return Err(Fault::invalid("the URL names no file or folder", "add a path, relative to the config"));
     }
@@ -144,6 +158,7 @@ pub(super) fn place(url: &str, base_dir: &Path) -> Result<Place> {
     if bucket.is_empty() || bucket.contains(['@', ':']) {
         return Err(Fault::invalid("the URL names no bucket", "write s3://bucket/prefix"));
     }
+    refuse_in_path(path)?;
     Ok(Place::S3 { bucket: bucket.to_owned(), prefix: prefix.trim_matches('/').to_owned() })
 }
 
@@ -156,9 +171,11 @@ pub(super) fn org_url(url: &str) -> Result<String> {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
     };
+    let is_in_host_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
     Url::parse(&whole)
         .ok()
         .filter(|url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url)))
+        .filter(|url| url.domain().is_none_or(|name| name.chars().all(is_in_host_name)))
         .map(|url| url.origin().ascii_serialization())
         .ok_or_else(|| {
             let remedy = "write https://NAME.my.salesforce.com, as plain http is only for loopback";

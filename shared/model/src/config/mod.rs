@@ -9,6 +9,7 @@ mod problem;
 mod scalars;
 mod spelling;
 mod stored;
+mod stray;
 mod task;
 mod tasks;
 mod template;
@@ -17,7 +18,7 @@ mod tree;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub use address::without_password;
+pub use address::{redacted, without_password};
 pub use connection::{Connection, Kind};
 use problem::Problem;
 use serde::Deserialize;

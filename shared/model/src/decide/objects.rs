@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use super::names::table_name;
 use crate::claim::{OWN_PREFIX, TargetTraits};
-use crate::config::{ObjectOptions, Task};
+use crate::config::{ObjectOptions, Task, redacted};
 use crate::query::Listed;
 use crate::request::{Request, Trigger};
 use crate::schema::TableName;
@@ -95,7 +95,7 @@ fn precedence(pattern: &str) -> Reverse<usize> {
 pub fn not_in_task(task: &Task, object: &str) -> Fault {
     let entries: Vec<&str> = task.objects.iter().map(|(entry, _)| entry.as_str()).take(20).collect();
     Fault::invalid(
-        format!("the task has no object `{object}`"),
+        format!("the task has no object `{}`", redacted(object)),
         format!("name one of: {}", entries.join(", ")),
     )
 }

@@ -93,6 +93,43 @@ fn password_in_a_url_survives_special_characters() {
 }
 
 #[test]
+fn signs_that_belong_in_a_url_are_not_taken_for_stray_options() {
+    for url in [
+        "postgres://u@h/db?options=-c search_path=a,b -c work_mem=1MB&sslmode=require",
+        "postgres://h/db?password=a;b=c",
+        "mysql://u@h/a;b?ssl-ca=my ca.pem",
+    ] {
+        assert_eq!(server("${URL}", url).url.expose(), url);
+    }
+    assert_eq!(server("${URL}", "mysql://u:a;b=c@h/db").url.expose(), "mysql://u:a%3Bb%3Dc@h/db");
+    assert!(matches!(endpoint("s3://lake/env=prod/a@b", ""), Endpoint::Files(_)));
+}
+
+#[test]
+fn option_in_the_wrong_place_is_refused_and_not_repeated() {
+    let org = |url| format!("{{url: '{url}', client_id: a, client_secret: b}}");
+    let connections = [
+        "postgres://u@h/db?sslmode=disable;password=hunter2".to_owned(),
+        "postgres://u@h/db?sslmode=disable?password=hunter2".to_owned(),
+        "postgres://u@h/db&password=hunter2".to_owned(),
+        "postgres://h:5432;user=u;password=a@hunter2/db".to_owned(),
+        "mysql://u@h/db;pwd=hunter2".to_owned(),
+        "mysql://u@h/db?ssl-mode=required,token=hunter2".to_owned(),
+        "sqlite:a.db?key=hunter2".to_owned(),
+        "s3://lake/raw?secret_access_key=hunter2".to_owned(),
+        "s3://key:hunter2/more@lake/raw".to_owned(),
+        "{type: files, url: 'out;password=hunter2'}".to_owned(),
+        "{type: files, url: 'postgres:u:hunter2@h/db'}".to_owned(),
+        org("https://a.example;password=hunter2"),
+        org("http://a.example/?password=hunter2"),
+    ];
+    for connection in connections {
+        let message = refusal(&only(&connection));
+        assert!(message.contains("the URL") && !message.contains("hunter2"), "{connection}: {message}");
+    }
+}
+
+#[test]
 fn value_of_a_reference_is_never_parsed() {
     let with = |password: &str, value: &str| {
         server(&format!("{{url: 'mysql://h/db', password: '{password}'}}"), value).password
@@ -174,6 +211,7 @@ fn stack_takes_only_what_lambda_can_use() {
     let unfit = [
         ("postgres://u:hunter2@h/db", "`password: ${secret:STACK/db#password}`"),
         ("postgres://h/db?password=hunter2", "literal password"),
+        ("postgres://${secret:a}/db?sslmode=disable;Password=hunter2", "literal password"),
         ("{url: 'mysql://h/db', password: hunter2}", "literal secret"),
         ("{url: 'https://a.example', client_id: a, client_secret: hunter2}", "`client_secret: ${secret:"),
         ("${URL}", "reads the variable URL"),

@@ -83,7 +83,7 @@ fn missing_table_fails_the_run_but_not_its_siblings() {
     assert!(stderr.starts_with("error: absent") && stderr.lines().count() == 1, "{stderr}");
 }
 
-fn assert_no_file_holds(folder: &Path, secret: &str) {
+pub fn assert_no_file_holds(folder: &Path, secret: &str) {
     for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         if path.is_dir() {
             assert_no_file_holds(&path, secret);
@@ -123,9 +123,51 @@ fn passwords_with_any_characters_work_and_reach_no_output_or_state() {
 
 #[test]
 fn misplaced_url_is_quoted_without_its_password() {
-    let (pair, url) = (Pair::sqlite(""), "postgres://u:hunter2@127.0.0.1:9/db");
-    for arguments in [&["run", url][..], &["run", "main", url], &[url], &["discover", url]] {
-        let outcome = pair.run(&[arguments, &["--json"]].concat()).exits(2);
-        assert!(!(outcome.stdout + &outcome.stderr).contains("hunter2"), "{arguments:?}");
+    let pair = Pair::sqlite("");
+    let urls = [
+        "postgres://u:hunter2@127.0.0.1:9/db",
+        "mysql://127.0.0.1:9/db;password=hunter2",
+        "sqlite:a.db?key=hunter2",
+    ];
+    for url in urls {
+        let mistakes = [
+            &["run", url][..],
+            &["run", "main", url],
+            &[url],
+            &["discover", url],
+            &["run", "--object", url],
+            &["history", url],
+        ];
+        for arguments in mistakes {
+            let outcome = pair.run(&[arguments, &["--json"]].concat()).exits(2);
+            assert!(!(outcome.stdout + &outcome.stderr).contains("hunter2"), "{arguments:?}");
+        }
+    }
+}
+
+#[test]
+fn no_error_repeats_the_options_of_a_mistyped_url() {
+    let source = Pair::sqlite("").source;
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let servers = [("postgres", "sslmode=disable"), ("mysql", "ssl-mode=disabled")];
+    let slips = ["?OPTION;password=hunter2", "?OPTION?password=hunter2", "&password=hunter2", ";pwd=hunter2"];
+    let mut cases = vec![
+        ("${URL}", "sqlite:absent/a.db?key=hunter2".to_owned()),
+        ("{url: '${URL}', format: csv}", "strandline.yaml/out?token=hunter2".to_owned()),
+        ("{url: '${URL}', format: csv}", "s3://absent/raw?secret_access_key=hunter2".to_owned()),
+    ];
+    for (scheme, option) in servers {
+        let url = |slip: &str| format!("{scheme}://u@{closed}/db{}", slip.replace("OPTION", option));
+        cases.extend(slips.map(|slip| ("${URL}", url(slip))));
+    }
+    for (target, url) in cases {
+        let project = Project::between(source.url(), target, "objects: t");
+        let project = project.env("URL", &url).env("STRANDLINE_LOG", "debug");
+        for command in ["run", "check"] {
+            let outcome = project.run(&[command, "--json"]);
+            let said = outcome.stdout + &outcome.stderr;
+            assert!(said.contains("the URL") && !said.contains("hunter2"), "{command} with {url}: {said}");
+        }
+        assert_no_file_holds(&project.path(".strandline"), "hunter2");
     }
 }
