@@ -192,7 +192,8 @@ impl Connection {
             delimiter: keys.delimiter.as_ref().map_or(b',', |delimiter| delimiter.0),
             null: keys.null.clone().map(|marker| marker.0).unwrap_or_default(),
             bom: keys.bom.unwrap_or(false),
-            spreadsheet: keys.spreadsheet.unwrap_or(false),
+            // The mark is there for Excel, which would run a formula.
+            spreadsheet: keys.spreadsheet.or(keys.bom).unwrap_or(false),
         })
     }
 

@@ -61,7 +61,7 @@ pub(super) struct ConnectionKeys {
     pub null: Option<Marker>,
     /// CSV: start with a byte order mark.
     pub bom: Option<bool>,
-    /// CSV: make a cell that starts like a formula open as text.
+    /// CSV: make a cell that starts like a formula open as text. By default, as `bom`.
     pub spreadsheet: Option<bool>,
     /// Salesforce: the client app's consumer key.
     pub client_id: Option<Setting>,

@@ -19,6 +19,22 @@ fn spreadsheet_csv_opens_formulas_as_text_and_leaves_numbers() {
 }
 
 #[test]
+fn csv_for_excel_has_no_formula_in_a_cell_or_the_header_unless_spreadsheet_is_off() {
+    let source = Database::sqlite();
+    source.execute(r#"CREATE TABLE t ("=a" TEXT, n INTEGER); INSERT INTO t VALUES ('=1+1', -1)"#);
+    let cases = [
+        ("bom: true", "\u{feff}\"'=a\",n\r\n\"'=1+1\",-1\r\n"),
+        ("bom: true, spreadsheet: false", "\u{feff}=a,n\r\n=1+1,-1\r\n"),
+        ("bom: false", "=a,n\r\n=1+1,-1\r\n"),
+    ];
+    for (options, expected) in cases {
+        let project = project(&source, &format!("format: csv, {options}"), "objects: {t: }");
+        project.run(&["run"]).success();
+        assert_eq!(project.read("out/t.csv"), expected, "{options}");
+    }
+}
+
+#[test]
 fn compressed_files_of_many_batches_read_back() {
     let source = events(50);
     let cases = [
