@@ -102,6 +102,17 @@ pub struct Reject {
 }
 
 impl Reject {
+    /// Takes a column's value out of the row, and out of the reason.
+    pub fn withhold(&mut self, column: &str) {
+        if let Ok(serde_json::Value::Object(mut row)) = serde_json::from_str(&self.row) {
+            row.retain(|name, _| name != column);
+            self.row = serde_json::Value::Object(row).to_string();
+        }
+        if self.column.as_deref() == Some(column) {
+            "its value cannot be read".clone_into(&mut self.reason);
+        }
+    }
+
     /// The failure that this row is under `on_bad_row: fail`.
     pub fn to_fault(&self, key: &[Column]) -> Fault {
         let row = if self.key.is_empty() {

@@ -9,6 +9,7 @@ use crate::batch::Counts;
 use crate::config::Load;
 use crate::cursor::Cursor;
 use crate::data::respell::Spellings;
+use crate::decide::drift::withheld::Withheld;
 use crate::query::{Checksum, Slice};
 use crate::schema::Column;
 
@@ -58,8 +59,8 @@ pub struct Memory {
     /// How a log's oldest fingerprints spelt some columns, by target name. Settled once, by the first run that
     /// finds `None`, so that it outlives a change of the source's time zone.
     pub former_spellings: Option<Spellings>,
-    /// Source names of the columns that the config kept out at the last run.
-    pub withheld: Vec<String>,
+    /// The columns that the config kept out. `None` in a record from before they were noted.
+    pub withheld: Option<Withheld>,
     /// What the target noted of the table when it last published, in its own terms, to notice tampering.
     pub table_mark: Option<String>,
     pub settings: Settings,

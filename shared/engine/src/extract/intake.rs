@@ -61,6 +61,10 @@ impl Extraction<'_> {
 
     /// The page's unreadable rows, to quarantine. Without a quarantine, the first is a failure.
     pub(super) fn quarantined(&self, mut rejects: Vec<Reject>) -> Result<Vec<Reject>> {
+        // A cursor is read even where the user keeps it out of the target.
+        for undelivered in self.plan.query.columns.iter().skip(self.plan.claim.columns.len()) {
+            rejects.iter_mut().for_each(|reject| reject.withhold(&undelivered.name));
+        }
         if let (Some(first), None) = (rejects.first(), self.plan.claim.quarantine_max) {
             return Err(first.to_fault(&self.plan.query.key));
         }

@@ -4,7 +4,7 @@ use strandline_model::batch::Op;
 use strandline_model::claim::{Claim, DELETED_AT, LogRule, Method, TableState};
 use strandline_model::config::{CommitInterval, Load, ObjectOptions, Task};
 use strandline_model::cursor::Cursor;
-use strandline_model::decide::drift::{Drift, Shapes, reconcile};
+use strandline_model::decide::drift::{Drift, Shapes, reconcile, withheld};
 use strandline_model::decide::load::{Decision, Facts, Verdict, decide, still_upserted};
 use strandline_model::decide::objects::{Chosen, options_for};
 use strandline_model::decide::spec::{Spec, settle};
@@ -211,10 +211,12 @@ impl Planner<'_> {
     }
 
     fn drift(&self, survey: &Survey<'_>) -> Result<Drift> {
-        let Survey { options, spec, state, decision, .. } = survey;
+        let Survey { options, object, spec, state, decision, .. } = survey;
         if decision.purpose == Purpose::Verify {
             return Ok(Drift::none(spec, &decision.known));
         }
+        let stored = state.record.as_ref().and_then(|record| record.memory.as_ref());
+        let withheld = Some(withheld::review(spec, options, object, stored)?);
         let actual = if decision.recreates { &[] } else { state.columns.as_slice() };
         let stores = |column: &Column, in_key| self.target.stores(column, in_key);
         reconcile(&Shapes {
@@ -226,6 +228,7 @@ impl Planner<'_> {
             actual,
             stores: &stores,
         })
+        .map(|drift| Drift { withheld, ..drift })
     }
 
     fn claim(

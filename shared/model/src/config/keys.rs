@@ -173,7 +173,7 @@ pub(super) struct ObjectKeys {
     /// The columns to take.
     #[schemars(with = "ColumnList")]
     pub columns: Option<Vec<String>>,
-    /// The columns to leave.
+    /// Names or patterns of columns to keep out; "!name" is an exception. The lists of defaults, patterns and the object add up.
     #[schemars(with = "ColumnList")]
     pub exclude: Option<Vec<String>>,
     /// A filter in the source's own language.

@@ -71,9 +71,10 @@ pub struct ObjectOptions {
     pub quarantine: bool,
     pub max_bad_rows: Option<u64>,
     pub columns: Option<Vec<String>>,
+    /// The entry's own list: names, patterns, and exceptions that start with `!`.
     pub exclude: Vec<String>,
-    /// `exclude` came from `defaults`, so the object need not have those columns.
-    pub exclude_is_inherited: bool,
+    /// The list of `defaults`, and in a run those of the other patterns that match the object.
+    pub inherited_excludes: Vec<Vec<String>>,
     /// The `where` key.
     pub filter: Option<String>,
     pub target_table: Option<String>,

@@ -123,7 +123,7 @@ fn read_object(own: &Entry, defaults: &[Entry], ends: Ends) -> Result<ObjectOpti
     let value = Value::Map(own.node.entries().iter().chain(inherited).cloned().collect());
     let folded = Entry { key: own.key.clone(), line: own.line, node: Node { line: own.line, value } };
     let mut options = options(folded.decode()?);
-    options.exclude_is_inherited = !options.exclude.is_empty() && !is_written("exclude");
+    (options.exclude, options.inherited_excludes) = excludes(own, defaults)?;
     options.cursor_is_inherited = options.cursor.is_some() && !is_written("cursor");
     if options.load == Some(Load::Append) && !is_written("deletes") {
         options.deletes = None;
@@ -133,6 +133,18 @@ fn read_object(own: &Entry, defaults: &[Entry], ends: Ends) -> Result<ObjectOpti
     }
     check_object(own, &options, ends)?;
     Ok(options)
+}
+
+/// The object's own `exclude`, and the one that it inherits. They add up, unless its own is the word `null`.
+fn excludes(own: &Entry, defaults: &[Entry]) -> Result<(Vec<String>, Vec<Vec<String>>), Problem> {
+    let list = |entry: Option<&Entry>| entry.map_or(Ok(None), Entry::decode::<Option<Vec<String>>>);
+    let inherited = list(defaults.iter().find(|default| same_keyword(&default.key, "exclude")))?;
+    let written = own.node.entry("exclude");
+    let own = match (list(written)?, written.map(|entry| &entry.node.value)) {
+        (None, Some(Value::Text { .. })) => vec!["!*".to_owned()],
+        (own, _) => own.unwrap_or_default(),
+    };
+    Ok((own, inherited.into_iter().collect()))
 }
 
 fn check_object(own: &Entry, options: &ObjectOptions, ends: Ends) -> Result<(), Problem> {
@@ -217,7 +229,7 @@ fn options(keys: ObjectKeys) -> ObjectOptions {
         max_bad_rows: keys.max_bad_rows.map(|count| count.0),
         columns: keys.columns,
         exclude: keys.exclude.unwrap_or_default(),
-        exclude_is_inherited: false,
+        inherited_excludes: Vec::new(),
         filter: keys.filter,
         target_table: keys.target_table.map(|name| name.0),
         api: keys.api.unwrap_or_default(),

@@ -1,5 +1,7 @@
 //! Schema drift: how the target's columns follow the source's.
 
+pub mod withheld;
+
 use super::fit::{holds, spelt_alike};
 use super::names::column_names;
 use super::spec::Spec;
@@ -29,8 +31,8 @@ pub struct Drift {
     pub changes: Vec<ColumnChange>,
     /// Target names of columns whose values old rows lack.
     pub unfilled: Vec<String>,
-    /// See `Memory::withheld`.
-    pub withheld: Vec<String>,
+    /// From [`withheld::review`].
+    pub withheld: Option<withheld::Withheld>,
     /// The changes, for people.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,

@@ -25,6 +25,9 @@ pub struct Chosen {
     pub entry: usize,
     pub by_pattern: bool,
     pub table: TableName,
+    /// The places of the other patterns that match it and have an `exclude`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excluding_patterns: Vec<usize>,
 }
 
 #[derive(Debug, Default)]
@@ -61,9 +64,15 @@ pub fn options_of<'a>(task: &'a Task, object: &str) -> Option<&'a ObjectOptions>
 
 /// The options that a run applies to one of its objects.
 pub fn options_for(task: &Task, chosen: &Chosen) -> Result<ObjectOptions> {
-    let entry =
-        task.objects.get(chosen.entry).ok_or_else(|| Fault::bug("a run's config changed under it"))?;
-    Ok(entry.1.clone())
+    let options_at = |at: usize| {
+        let entry = task.objects.get(at).ok_or_else(|| Fault::bug("a run's config changed under it"));
+        entry.map(|(_, options)| options)
+    };
+    let mut options = options_at(chosen.entry)?.clone();
+    for at in &chosen.excluding_patterns {
+        options.inherited_excludes.push(options_at(*at)?.exclude.clone());
+    }
+    Ok(options)
 }
 
 fn entry_of<'a>(task: &'a Task, object: &str) -> Option<&'a (String, ObjectOptions)> {
@@ -156,35 +165,37 @@ pub fn rivals(task: &Task, catalog: &[Listed], traits: TargetTraits) -> Vec<Chos
 }
 
 fn expand(task: &Task, catalog: &[Listed], traits: TargetTraits) -> Selection {
-    let chosen = |name: &str, bare: &str, entry: usize, by_pattern| {
-        let table = table_name(task, &task.objects[entry].1, bare, traits);
-        Chosen { name: name.to_owned(), entry, by_pattern, table }
-    };
-    let (mut selection, mut taken, mut patterns) = (Selection::default(), Vec::new(), Vec::new());
+    let (mut exact, mut patterns) = (Vec::new(), Vec::new());
     for (at, (entry, _)) in task.objects.iter().enumerate() {
         match find(entry, catalog) {
-            Some(listed) => {
-                taken.push(&listed.name);
-                selection.objects.push(chosen(entry, &listed.bare_name, at, false));
-            }
             None if is_pattern(entry) => patterns.push((at, entry, WildMatch::new_case_insensitive(entry))),
-            None => selection.objects.push(chosen(
-                entry,
-                entry.split_once('.').map_or(entry, |(_, bare)| bare),
-                at,
-                false,
-            )),
+            listed => exact.push((at, entry, listed)),
         }
     }
     patterns.sort_by_key(|(_, entry, _)| precedence(entry));
-    let matches = |pattern: &WildMatch, listed: &Listed| {
-        listed.not_matched.is_none()
-            && (pattern.matches(&listed.name)
-                || (listed.in_default_schema && pattern.matches(&listed.bare_name)))
+    let fits = |pattern: &WildMatch, listed: &Listed| {
+        pattern.matches(&listed.name) || (listed.in_default_schema && pattern.matches(&listed.bare_name))
     };
-    for listed in catalog.iter().filter(|listed| !taken.contains(&&listed.name)) {
+    let matches =
+        |pattern: &WildMatch, listed: &Listed| listed.not_matched.is_none() && fits(pattern, listed);
+    let chosen = |name: &str, listed: Option<&Listed>, entry: usize, by_pattern| {
+        let bare = listed
+            .map_or_else(|| name.split_once('.').map_or(name, |(_, bare)| bare), |listed| &listed.bare_name);
+        let table = table_name(task, &task.objects[entry].1, bare, traits);
+        // By name alone, so that a view with an entry of its own is covered too.
+        let excluding = patterns.iter().filter(|(at, text, pattern)| {
+            *at != entry
+                && !task.objects[*at].1.exclude.is_empty()
+                && listed.map_or_else(|| can_mean(text, name), |listed| fits(pattern, listed))
+        });
+        let excluding_patterns = excluding.map(|(at, ..)| *at).collect();
+        Chosen { name: name.to_owned(), entry, by_pattern, table, excluding_patterns }
+    };
+    let mut selection = Selection::default();
+    selection.objects.extend(exact.iter().map(|(at, entry, listed)| chosen(entry, *listed, *at, false)));
+    for listed in catalog.iter().filter(|listed| exact.iter().all(|(.., taken)| *taken != Some(listed))) {
         if let Some((at, ..)) = patterns.iter().find(|(.., pattern)| matches(pattern, listed)) {
-            selection.objects.push(chosen(&listed.name, &listed.bare_name, *at, true));
+            selection.objects.push(chosen(&listed.name, Some(listed), *at, true));
         }
     }
     for (_, entry, pattern) in &patterns {

@@ -1,5 +1,8 @@
 //! An object's options, settled against what the source says of it.
 
+pub(super) mod exclude;
+
+use self::exclude::Exclusions;
 use crate::config::{Deletes, Load, ObjectOptions};
 use crate::cursor::CursorKind;
 use crate::data::digest::short_hash;
@@ -12,6 +15,8 @@ use crate::{Fault, Result};
 #[derive(Debug, Clone)]
 pub struct Spec {
     pub load: Load,
+    /// A pattern chose the object, so it need not have every column that its options name.
+    pub by_pattern: bool,
     /// Why it is `full`, where the user did not say so.
     pub full_because: Option<String>,
     /// The columns to deliver. An `upsert` or `full` load may leave its cursor out.
@@ -110,14 +115,16 @@ pub fn settle(options: &ObjectOptions, by_pattern: bool, object: &Described, tar
         .map(|name| find(object, name, "created"))
         .transpose()?;
     let key_is_optional = options.primary_key.is_none() && matches!(load, Load::Full | Load::Append);
-    let mut columns = pick(options, by_pattern, object, &mut warnings)?;
+    let exclusions = Exclusions::new(options, object);
+    warnings.extend(exclusions.warnings(by_pattern));
+    let mut columns = pick(options, &exclusions, object)?;
     if key_is_optional && !key.iter().all(|part| columns.contains(part)) {
         key.clear();
     }
     let is_log =
         load == Load::Changes || (load == Load::Append && (key.is_empty() || target == System::Files));
     let stamps = [cursor.as_ref().filter(|_| is_log), created.as_ref().filter(|_| load == Load::Changes)];
-    include(&mut columns, key.iter().chain(stamps.into_iter().flatten()), options, object)?;
+    include(&mut columns, key.iter().chain(stamps.into_iter().flatten()), &exclusions, object)?;
     let settings = Settings {
         load,
         source: short_hash(&object.location),
@@ -127,8 +134,19 @@ pub fn settle(options: &ObjectOptions, by_pattern: bool, object: &Described, tar
         since: options.since,
         filter: options.filter.clone(),
     };
-    let spec =
-        Spec { load, full_because, columns, key, cursor, created, deletes, is_log, settings, warnings };
+    let spec = Spec {
+        load,
+        by_pattern,
+        full_because,
+        columns,
+        key,
+        cursor,
+        created,
+        deletes,
+        is_log,
+        settings,
+        warnings,
+    };
     check(&spec, options, object, target).map(|()| spec)
 }
 
@@ -164,28 +182,14 @@ fn check(spec: &Spec, options: &ObjectOptions, object: &Described, target: Syste
     Err(Fault::invalid(cause, remedy))
 }
 
-fn pick(
-    options: &ObjectOptions,
-    by_pattern: bool,
-    object: &Described,
-    warnings: &mut Vec<String>,
-) -> Result<Vec<Column>> {
+fn pick(options: &ObjectOptions, exclusions: &Exclusions<'_>, object: &Described) -> Result<Vec<Column>> {
     let wanted = options
         .columns
         .as_ref()
         .map(|names| names.iter().map(|name| find(object, name, "columns")).collect::<Result<Vec<_>>>())
         .transpose()?;
-    let mut excluded = Vec::new();
-    for name in &options.exclude {
-        match find(object, name, "exclude") {
-            Ok(column) => excluded.push(column),
-            Err(fault) if by_pattern || options.exclude_is_inherited => warnings.push(fault.cause),
-            // A misspelt name would copy the very column that was to be kept out.
-            Err(fault) => return Err(fault),
-        }
-    }
     let is_taken = |column: &&Column| {
-        wanted.as_ref().is_none_or(|wanted| wanted.contains(column)) && !excluded.contains(column)
+        wanted.as_ref().is_none_or(|wanted| wanted.contains(column)) && !exclusions.withholds(&column.name)
     };
     Ok(object.columns.iter().filter(is_taken).cloned().collect())
 }
@@ -194,14 +198,18 @@ fn pick(
 fn include<'a>(
     columns: &mut Vec<Column>,
     needed: impl Iterator<Item = &'a Column>,
-    options: &ObjectOptions,
+    exclusions: &Exclusions<'_>,
     object: &Described,
 ) -> Result<()> {
     for column in needed {
-        if options.exclude.iter().any(|name| find(object, name, "exclude").as_ref() == Ok(column)) {
+        if exclusions.withholds(&column.name) {
             let cause =
                 format!("`exclude` leaves out `{}`, which this load needs as its key or stamp", column.name);
-            return Err(Fault::invalid(cause, "take it off `exclude`, or use `load: full`"));
+            let remedy = format!(
+                "take it off `exclude`, add \"!{}\" to the object's `exclude` to copy it, or use `load: full`",
+                column.name
+            );
+            return Err(Fault::invalid(cause, remedy));
         }
         if !columns.contains(column) {
             columns.push(column.clone());
@@ -220,7 +228,7 @@ fn find_cursor(object: &Described, name: &str) -> Result<Column> {
     Ok(column)
 }
 
-fn find(object: &Described, name: &str, key: &str) -> Result<Column> {
+pub(super) fn find(object: &Described, name: &str, key: &str) -> Result<Column> {
     let exact = object.columns.iter().find(|column| column.name == name);
     let loose: Vec<&Column> =
         object.columns.iter().filter(|column| column.name.eq_ignore_ascii_case(name)).collect();
@@ -272,8 +280,7 @@ mod tests {
             (cursor("updated"), true, "full"),
             (cursor("note"), false, "cannot be a cursor"),
             (cursor("note"), true, "full"),
-            (ObjectOptions { exclude: vec!["not".into()], ..plain() }, false, "the nearest are: note"),
-            (ObjectOptions { exclude: vec!["not".into()], ..plain() }, true, "full"),
+            (ObjectOptions { exclude: vec!["NOT*".into()], ..plain() }, false, "id,updated_at"),
             (ObjectOptions { columns: note(), ..cursor("updated_at") }, false, r#"upsert ["id"] id,note"#),
             (ObjectOptions { columns: note(), ..plain() }, false, "full [] note"),
             (
