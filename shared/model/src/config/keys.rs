@@ -142,7 +142,7 @@ pub(super) struct ObjectKeys {
     pub created: Option<String>,
     /// Take only rows created or modified on or after this.
     pub since: Option<Moment>,
-    /// How far behind the watermark each run reads again: a duration, or a count for an integer cursor.
+    /// How far behind the watermark each run reads again: a duration, 5m by default. An integer cursor also takes a count.
     pub lookback: Option<Overlap>,
     /// What becomes of a row that left the source.
     pub deletes: Option<Deletes>,
@@ -158,7 +158,7 @@ pub(super) struct ObjectKeys {
     pub backfill: Option<BackfillKeys>,
     /// Compare, and mend, on a schedule.
     pub verify: Option<VerifyKeys>,
-    /// Runs compare the whole table once in this time, a slice each, and repair it. 7d for databases; never for Salesforce.
+    /// Runs compare the whole table once in this time, a slice each, and mend it. 0s is all of it at every run. 7d for databases; never for Salesforce.
     pub audit_every: Option<Period>,
     /// Whether to copy a table of which row-level security may hide rows. refuse by default.
     pub row_security: Option<RowSecurity>,

@@ -65,6 +65,8 @@ tasks:
         full_refresh_every: 10d
         backfill: {offset_days: 30, schedule: "0 3 * * *"}
         verify: {schedule: rate(1 day), repair: true}
+        audit_every: 2d
+        row_security: allow
         alter_columns: true
         removed_columns: drop
         on_bad_row: quarantine

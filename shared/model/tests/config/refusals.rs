@@ -35,6 +35,8 @@ fn object_that_cannot_work_is_refused_with_a_remedy() {
         ("load: upsret", "did you mean `upsert`?"),
         ("load: incremental", "choose from: full, append, upsert, changes"),
         ("api: bulk", "for a Salesforce source"),
+        ("row_security: true", "choose from: allow, refuse"),
+        ("audit_every: weekly", "line 9, `audit_every`"),
         ("columns: []", "no column is chosen"),
         ("max_deletes: 0.5", "with the sign"),
         ("max_deletes: 150%", "is not a percentage"),

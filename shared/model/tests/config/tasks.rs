@@ -25,6 +25,8 @@ fn every_task_and_object_key_is_read() {
         full_refresh_every: Some(Duration::from_secs(864_000)),
         backfill: Some(BackfillSchedule { offset_days: 30, schedule: Schedule::parse("0 3 * * *").unwrap() }),
         verify: Some(VerifySchedule { schedule: Schedule::parse("rate(1 day)").unwrap(), repair: true }),
+        audit_every: Some(Every::Span(Duration::from_secs(172_800))),
+        allows_row_security: true,
         alter_columns: true,
         drop_removed_columns: true,
         quarantine: true,
@@ -76,6 +78,13 @@ fn own_keys_beat_defaults_and_null_clears_one() {
         task.objects.iter().map(|(_, o)| (o.cursor.as_deref(), o.alter_columns, o.deletes)).collect();
     let hard = Some(Deletes::Hard);
     assert_eq!(seen, [(Some("at"), true, hard), (None, false, hard), (Some("at"), true, None)]);
+}
+
+#[test]
+fn audit_may_be_whole_at_every_run_or_off_and_row_security_is_refused_by_default() {
+    assert_eq!(object("audit_every: 0s").audit_every, Some(Every::Span(Duration::ZERO)));
+    assert_eq!(object("audit_every: never").audit_every, Some(Every::Never));
+    assert!(!object("").allows_row_security && !object("row_security: refuse").allows_row_security);
 }
 
 #[test]
