@@ -24,7 +24,9 @@ pub struct Org {
     pub queries: Vec<String>,
     /// The delete log has nothing from before this.
     pub log_starts: Option<DateTime<Utc>>,
+    pub(crate) id: String,
     pub(crate) url: String,
+    pub(crate) transaction_began: Option<DateTime<Utc>>,
     pub(crate) objects: BTreeMap<String, Object>,
     pub(crate) open_queries: Vec<Option<OpenQuery>>,
     pub(crate) jobs: Vec<Job>,
@@ -34,7 +36,7 @@ pub struct Org {
 
 impl Org {
     pub(crate) fn new(url: String) -> Self {
-        Self { url, calls_allowed: 100_000, ..Self::default() }
+        Self { id: values::id("00D", 0), url, calls_allowed: 100_000, ..Self::default() }
     }
 
     /// The org's clock runs with the machine's, in whole seconds.
@@ -107,6 +109,31 @@ impl Org {
     #[track_caller]
     pub fn vanish(&mut self, object: &str, id: &str) {
         assert!(self.object(object).rows.remove(id).is_some(), "{object} has no row {id}");
+    }
+
+    /// Starts a long transaction, which holds `latestDateCovered` back until it commits.
+    pub fn begin(&mut self) {
+        self.transaction_began = Some(self.now());
+    }
+
+    /// Ends the long transaction. Its changes show only now, and have the stamps of its start.
+    #[track_caller]
+    pub fn commit(&mut self, changes: impl FnOnce(&mut Self)) {
+        let age = self.now() - self.transaction_began.take().expect("a transaction has begun");
+        self.advance(-age);
+        changes(self);
+        self.advance(age);
+    }
+
+    /// A sandbox refresh: another org answers at the same address, with the same objects and no rows.
+    pub fn refresh_sandbox(&mut self) {
+        self.serial += 1;
+        self.id = values::id("00D", self.serial);
+        self.login.expire_tokens();
+        for object in self.objects.values_mut() {
+            object.rows.clear();
+            object.delete_log.clear();
+        }
     }
 
     /// Makes every `nextRecordsUrl` so far stale.

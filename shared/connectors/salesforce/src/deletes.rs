@@ -27,7 +27,7 @@ struct Entry {
 }
 
 /// Salesforce writes `+0000`, which RFC 3339 does not allow.
-struct Stamp(Instant);
+pub struct Stamp(pub Instant);
 
 impl<'de> Deserialize<'de> for Stamp {
     fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {

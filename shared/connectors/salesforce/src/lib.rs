@@ -14,6 +14,7 @@ mod quirks;
 mod read;
 mod rights;
 mod run_soql;
+mod settled;
 mod soql;
 mod source;
 
@@ -24,6 +25,7 @@ use strandline_model::{Result, endpoint};
 
 use crate::client::Client;
 use crate::login::Login;
+use crate::settled::Settled;
 use crate::source::{Handle, Shapes};
 
 /// A connection to one org. It logs in at the first call, and its handles share the session.
@@ -33,6 +35,7 @@ pub struct Salesforce {
     root: String,
     limit_percent: u8,
     shapes: Shapes,
+    settled: Arc<Settled>,
 }
 
 impl Salesforce {
@@ -48,12 +51,13 @@ impl Salesforce {
             login: Arc::new(Login::new(endpoint, secrets, state, clock)?),
             limit_percent: endpoint.api_limit_percent,
             shapes: Shapes::default(),
+            settled: Arc::default(),
         })
     }
 
     /// A handle that counts its own API calls.
     pub fn source(&self) -> Arc<dyn Source> {
         let client = Client::new(self.login.clone(), self.root.clone(), self.limit_percent);
-        Arc::new(Handle { client, shapes: self.shapes.clone() })
+        Arc::new(Handle { client, shapes: self.shapes.clone(), settled: self.settled.clone() })
     }
 }

@@ -12,6 +12,7 @@ use strandline_model::{Fault, Result};
 use crate::client::{Client, parse};
 use crate::failure::damaged;
 use crate::quirks::STAMPS;
+use crate::settled::Settled;
 use crate::soql;
 
 #[derive(Deserialize)]
@@ -19,7 +20,13 @@ struct Greatest {
     records: Vec<Map<String, Value>>,
 }
 
-pub async fn probe(client: &Client, object: &str, cursor: Option<&Column>, zone: Tz) -> Result<Probe> {
+pub async fn probe(
+    client: &Client,
+    settled: &Settled,
+    object: &str,
+    cursor: Option<&Column>,
+    zone: Tz,
+) -> Result<Probe> {
     let now = client.date().ok_or_else(|| {
         Fault::permanent(
             "Salesforce's reply has no Date header to tell the time by",
@@ -29,19 +36,26 @@ pub async fn probe(client: &Client, object: &str, cursor: Option<&Column>, zone:
     let mut probe = Probe { kind: CursorKind::Instant, zone, now, high: None, open: Vec::new() };
     if let Some(column) = cursor {
         probe.kind = CursorKind::of_column(column)?;
-        probe.high = high(client, object, column, Cursor::at(now, probe.kind, zone)).await?;
+        // Rows with later stamps may still commit, so the next run must read from here again.
+        let limit = Cursor::at(settled.until(client, now).await?, probe.kind, zone);
+        probe.high = high(client, object, column, limit).await?;
     }
     Ok(probe)
 }
 
 /// Salesforce's own stamps follow its clock. Any other field may lag behind it, so the rows are asked.
-async fn high(client: &Client, object: &str, column: &Column, now: Option<Cursor>) -> Result<Option<Cursor>> {
+async fn high(
+    client: &Client,
+    object: &str,
+    column: &Column,
+    limit: Option<Cursor>,
+) -> Result<Option<Cursor>> {
     let name = &column.name;
     if STAMPS.contains(&name.as_str()) {
-        return Ok(now);
+        return Ok(limit);
     }
-    let not_after_now = now.map(|now| format!("{name} <= {}", soql::bound_literal(now)));
-    let conditions: Vec<_> = [format!("{name} != null")].into_iter().chain(not_after_now).collect();
+    let within = limit.map(|limit| format!("{name} <= {}", soql::bound_literal(limit)));
+    let conditions: Vec<_> = [format!("{name} != null")].into_iter().chain(within).collect();
     let soql = soql::select(name, object, &conditions, &format!("ORDER BY {name} DESC LIMIT 1"));
     let greatest: Greatest = parse(&client.query_all(&soql).await?)?;
     let Some(value) = greatest.records.first().and_then(|row| row.get(name)) else { return Ok(None) };

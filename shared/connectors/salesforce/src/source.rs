@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 use crate::client::Client;
 use crate::describe::{Object, Shape};
 use crate::read::{self, Bookmark, Place};
+use crate::settled::Settled;
 use crate::{catalog, deletes, probe, rights};
 
 /// By object, from its last describe on this connection.
@@ -22,6 +23,7 @@ pub type Shapes = Arc<Mutex<HashMap<String, Shape>>>;
 pub struct Handle {
     pub client: Client,
     pub shapes: Shapes,
+    pub settled: Arc<Settled>,
 }
 
 impl Handle {
@@ -90,7 +92,11 @@ impl Source for Handle {
         }
         // A small run might need no further call on this handle, and would then succeed past the limit.
         self.client.within_limit()?;
-        probe::probe(&self.client, &object.name, cursor, zone.unwrap_or(Tz::UTC)).await
+        probe::probe(&self.client, &self.settled, &object.name, cursor, zone.unwrap_or(Tz::UTC)).await
+    }
+
+    async fn settled_until(&self, now: Instant) -> Result<Instant> {
+        self.settled.until(&self.client, now).await
     }
 
     async fn delete_log(&self, object: &str, from: Instant, until: Instant) -> Result<DeleteLog> {

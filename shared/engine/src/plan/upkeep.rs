@@ -33,7 +33,8 @@ impl Planner<'_> {
         if decision.replaces || (decision.purpose == Purpose::FirstLoad && !may_sweep) {
             let clean_at = (!has_delivered).then_some(probe.now);
             progress.swept_at = clean_at;
-            progress.deletes_until = clean_at.map(|now| deletes_from(now, options.lookback));
+            progress.deletes_until =
+                if has_delivered { None } else { Some(self.delete_log_start(survey).await?) };
         } else if spec.replicates_deletes() {
             self.plan_deletes(survey, draft, progress).await?;
         }
@@ -108,9 +109,19 @@ impl Planner<'_> {
         if sweeps {
             draft.plan.reconcile.deletes = true;
             progress.swept_at = Some(probe.now);
-            progress.deletes_until = Some(deletes_from(probe.now, options.lookback));
+            progress.deletes_until = Some(self.delete_log_start(survey).await?);
         }
         Ok(())
+    }
+
+    /// Where the delete log is read from after this run has seen every key.
+    async fn delete_log_start(&self, survey: &Survey<'_>) -> Result<Instant> {
+        let Survey { options, object, probe, .. } = survey;
+        let settled = match object.deletes {
+            DeleteTracking::Logged => self.source.settled_until(probe.now).await?,
+            _ => probe.now,
+        };
+        Ok(deletes_from(settled, options.lookback))
     }
 
     pub(super) async fn plan_period_deletes(

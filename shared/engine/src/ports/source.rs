@@ -135,6 +135,11 @@ pub trait Source: Rows {
         Ok(Vec::new())
     }
 
+    /// The time before which every delete is in the delete log, given the probe's `now`.
+    async fn settled_until(&self, now: Instant) -> Result<Instant> {
+        Ok(now)
+    }
+
     /// Asked only of objects with `DeleteTracking::Logged`.
     async fn delete_log(&self, _object: &str, _from: Instant, _until: Instant) -> Result<DeleteLog> {
         Ok(DeleteLog::Gap("the source keeps no delete log".to_owned()))

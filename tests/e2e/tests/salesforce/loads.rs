@@ -11,7 +11,7 @@ fn knowledge() -> Object {
 }
 
 #[test]
-fn run_with_no_changes_costs_three_calls_for_each_object() {
+fn run_with_no_changes_costs_three_calls_for_each_object_and_one_more() {
     let replica = Replica::new(r#""*": "#);
     replica.org().add(knowledge());
     replica.org().add(Object::new("ContentVersion", "068", "").not_replicateable());
@@ -28,9 +28,9 @@ fn run_with_no_changes_costs_three_calls_for_each_object() {
     let run = replica.command(&["run"], 0);
     let requests = replica.org().requests.split_off(before);
     assert_eq!(run["api_calls"], requests.len(), "{requests:#?}");
-    for object in run["objects"].as_array().unwrap() {
-        assert!(object["api_calls"].as_u64().unwrap() <= 3, "{object:#} {requests:#?}");
-    }
+    let past_three = |object: &serde_json::Value| object["api_calls"].as_u64().unwrap().saturating_sub(3);
+    assert!(run["objects"].as_array().unwrap().iter().map(past_three).sum::<u64>() <= 1, "{requests:#?}");
+    assert_eq!(requests.iter().filter(|request| request.contains("/updated")).count(), 1);
     assert!(requests.len() <= 12, "{requests:#?}");
     assert_eq!(replica.command(&["history"], 0)[0]["api_calls"], run["api_calls"]);
 }

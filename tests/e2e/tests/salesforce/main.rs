@@ -2,6 +2,7 @@
 
 mod deletes;
 mod faults;
+mod late;
 mod loads;
 mod replica;
 mod simulator;

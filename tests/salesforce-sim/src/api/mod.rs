@@ -1,9 +1,9 @@
 //! From a request to the resource that answers it, past the org's checks.
 
 mod bulk;
-mod deleted;
 mod oauth;
 mod query;
+mod replication;
 
 use serde_json::{Value, json};
 
@@ -67,6 +67,7 @@ impl Org {
             }
             ("GET", ["sobjects", name, "describe"]) => Ok(Reply::json(200, self.found(name)?.describe())),
             ("GET", ["sobjects", name, "deleted"]) => self.deleted(name, request),
+            ("GET", ["sobjects", "User", "updated"]) => self.updated_users(request),
             ("GET", ["sobjects", name, id, field]) => self.blob(name, id, field).ok_or_else(Reply::not_found),
             ("GET", [operation @ ("query" | "queryAll")]) => {
                 self.query(&root, request, *operation == "queryAll")

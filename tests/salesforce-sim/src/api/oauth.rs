@@ -107,12 +107,12 @@ impl Org {
             _ => Err(refusal("unsupported_grant_type", "grant type not supported")),
         }?;
         self.login.grants += 1;
-        let token = format!("00DB0000000ORGX!session.{}", self.login.grants);
+        let token = format!("{}!session.{}", &self.id[..15], self.login.grants);
         self.login.sessions.insert(token.clone(), 0);
         let mut reply = json!({
             "access_token": token,
             "instance_url": self.login.instance_url.as_ref().unwrap_or(&self.url),
-            "id": format!("{}/id/00DB0000000ORGXMA4/005B0000000USERIA4", self.url),
+            "id": format!("{}/id/{}/005B0000000USERIA4", self.url, self.id),
             "token_type": "Bearer",
             "issued_at": (now * 1000).to_string(),
         });
