@@ -148,6 +148,8 @@ impl Object {
                 .collect(),
             starts_at_first_run: self.name == CONTENT_VERSION,
             deletes: self.delete_tracking(),
+            // Sharing and rights apply to every object, and no reply says that they left a row out.
+            may_hide_rows: true,
             warnings: fields().filter(|field| field.kind().is_none()).map(unknown).collect(),
             ..Described::default()
         }

@@ -82,6 +82,7 @@ impl Source for Handle {
     async fn describe(&self, object: &str, options: DescribeOptions) -> Result<Described> {
         let login = &self.client.login;
         let mut described = self.object(object).await?.described(login.origin.as_str(), options.blobs);
+        described.instance = login.session(None).await?.org_id.clone();
         described.warnings.extend(login.warning().await);
         Ok(described)
     }

@@ -16,6 +16,7 @@ use tokio::sync::Mutex;
 
 use crate::address::Origin;
 use crate::failure::{IF_IT_LASTS, lost, may_pass};
+use crate::id;
 
 /// Well inside the lease of the lock on a rotating token.
 const TOKEN_TIMEOUT: Duration = Duration::from_secs(25);
@@ -26,6 +27,8 @@ const SILENCE_MAX: Duration = Duration::from_secs(180);
 pub struct Session {
     pub instance: Origin,
     pub token: Secret,
+    /// A refreshed sandbox keeps its address, and gets a new Id.
+    pub org_id: Option<String>,
 }
 
 pub struct Login {
@@ -47,6 +50,8 @@ pub struct Login {
 struct TokenReply {
     access_token: String,
     instance_url: String,
+    /// A URL that ends in the org's Id and the user's.
+    id: String,
     refresh_token: Option<String>,
     error: String,
     error_description: String,
@@ -101,7 +106,10 @@ impl Login {
                 "check that `url` names the org",
             )
         })?;
-        Ok(current.insert(Arc::new(Session { instance, token: Secret::new(reply.access_token) })).clone())
+        let org_id = reply.id.rsplit('/').nth(1).filter(|org| id::is_valid(org)).map(str::to_owned);
+        Ok(current
+            .insert(Arc::new(Session { instance, token: Secret::new(reply.access_token), org_id }))
+            .clone())
     }
 
     async fn grant(self: &Arc<Self>) -> Result<TokenReply> {
