@@ -6,7 +6,7 @@ use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use strandline_model::batch::{Batch, Op, Reject};
-use strandline_model::data::{RecordBatch, bytes_in};
+use strandline_model::data::bytes_in;
 use strandline_model::{Fault, Result, format};
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -12,9 +12,9 @@ use strandline_sql::{Dialect, Lock, Reply, Swap, Table};
 use crate::catalog::{self, EXACT_COLLATIONS};
 use crate::database::Side;
 use crate::encode::{DAYS, Encoder};
-use crate::limits;
 use crate::literal::{quote, string};
 use crate::types::{self, Type};
+use crate::{definition, limits};
 
 /// Turns an `enum` or a `set`, which sorts by its number, into its text.
 const AS_TEXT: &str = "concat(";
@@ -193,7 +193,17 @@ impl Dialect for Side {
         missing.map(|schema| format!("CREATE DATABASE IF NOT EXISTS {}", quote(schema))).into_iter().collect()
     }
 
-    fn alter_column(&self, name: &TableName, _: &Table, from: &Column, to: &Column) -> Result<Vec<String>> {
+    fn show_definition(&self, table: &TableName) -> Option<String> {
+        Some(format!("SHOW CREATE TABLE {}", self.qualified(table)))
+    }
+
+    fn alter_column(
+        &self,
+        name: &TableName,
+        table: &Table,
+        from: &Column,
+        to: &Column,
+    ) -> Result<Vec<String>> {
         let mut to = to.clone();
         if let Some((_, collation)) = from.type_name().rsplit_once(" COLLATE ")
             && to.native != from.native
@@ -201,7 +211,9 @@ impl Dialect for Side {
         {
             to = types::typed(&to.name, format!("{} COLLATE {collation}", to.type_name()), to.nullable);
         }
-        Ok(vec![format!("ALTER TABLE {} MODIFY {}", self.qualified(name), self.definition(&to))])
+        let is_long = ["text", "blob"].iter().any(|end| Type::of(&to).base.ends_with(end));
+        let attributes = definition::attributes(&table.definition, &to.name, is_long);
+        Ok(vec![format!("ALTER TABLE {} MODIFY {}{attributes}", self.qualified(name), self.definition(&to))])
     }
 
     fn swap_obstacles(&self, swap: &Swap) -> String {

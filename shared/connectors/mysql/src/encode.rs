@@ -80,7 +80,9 @@ impl Encoder {
     /// Whether one of the values can be spelt exactly only in a statement.
     pub fn needs_statement<'a>(&mut self, mut values: impl Iterator<Item = Value<'a>>) -> bool {
         matches!(self.quirk, Quirk::Json)
-            && values.any(|value| matches!(self.exact(value), Ok(Cell::Text(text)) if fragile_json(text).is_some()))
+            && values.any(
+                |value| matches!(self.exact(value), Ok(Cell::Text(text)) if fragile_json(text).is_some()),
+            )
     }
 
     #[inline]

@@ -94,7 +94,8 @@ fn number_literal(number: &str) -> Option<String> {
     let double: f64 = number.parse().ok()?;
     let as_double = (double.to_string() == decimal::trimmed(&plain)).then(|| format!("{double:e}"));
     let as_decimal = [&plain, decimal::trimmed(&plain)].into_iter().find(|plain| fits_decimal(plain));
-    let is_spelt_as_double = number.contains(['e', 'E']) || number.contains('.') && format!("{double:?}") == number;
+    let is_spelt_as_double =
+        number.contains(['e', 'E']) || number.contains('.') && format!("{double:?}") == number;
     let as_decimal = as_decimal.map(str::to_owned);
     if is_spelt_as_double { as_double.or(as_decimal) } else { as_decimal.or(as_double) }
 }

@@ -5,7 +5,6 @@ mod database;
 mod decode;
 mod definition;
 mod dialect;
-mod durable;
 mod encode;
 mod error;
 mod json;

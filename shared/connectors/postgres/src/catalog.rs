@@ -55,6 +55,7 @@ pub fn table(replies: &[Reply]) -> Option<Table> {
         is_referenced: size.is(0),
         pages: size.text(1).parse().unwrap_or(0),
         estimated_rows: size.text(2).parse().ok(),
+        ..Table::default()
     })
 }
 

@@ -151,6 +151,11 @@ pub trait Dialect: Send + Sync + 'static {
     /// workers wait where `CREATE TABLE IF NOT EXISTS` is not safe beside them.
     fn prepare_schema(&self, schema: Option<&str>) -> Vec<String>;
 
+    /// A query whose last cell is the table's DDL, where [`alter_column`](Self::alter_column) needs that.
+    fn show_definition(&self, _table: &TableName) -> Option<String> {
+        None
+    }
+
     /// Turns the column `from` into `to`, which differs in its type or in allowing NULL.
     fn alter_column(
         &self,

@@ -7,7 +7,7 @@ use strandline_model::data::keys::key_text;
 use strandline_model::query::{NextSlice, Slice};
 use strandline_model::schema::Column;
 
-use crate::scan::{KeyRange, selected};
+use crate::scan::KeyRange;
 use crate::split::fetch;
 use crate::{Database, Scan};
 
@@ -29,7 +29,7 @@ pub(crate) async fn next_slice(
     // The second row only shows that something is left.
     let sql = format!(
         "SELECT {} FROM {}{} ORDER BY {} LIMIT 2 OFFSET {}",
-        selected(database, &scan.stored_key, &scan.key),
+        scan.select_list(database, &scan.stored_key, &scan.key),
         scan.from,
         scan.where_clause(&conditions),
         scan.sort_key(database).join(", "),
@@ -54,7 +54,7 @@ pub(crate) async fn greatest(
 ) -> Result<Vec<Cursor>> {
     let sql = format!(
         "SELECT {} FROM {}{} ORDER BY {} DESC LIMIT {count}",
-        selected(database, &scan.stored, &scan.columns),
+        scan.select_list(database, &scan.stored, &scan.columns),
         scan.from,
         scan.where_clause(&has_value(database, &scan.stored)),
         scan.sort_key(database).join(", "),

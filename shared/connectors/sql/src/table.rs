@@ -24,6 +24,8 @@ pub struct Table {
     pub unique_keys: Vec<Vec<String>>,
     /// Whether a foreign key points at it.
     pub is_referenced: bool,
+    /// From `Dialect::show_definition`, and only for altering a column.
+    pub definition: String,
     /// Its size, where the catalog knows. Only the connector's own `cuts` reads these.
     pub estimated_rows: Option<u64>,
     pub pages: u64,

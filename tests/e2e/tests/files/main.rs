@@ -5,6 +5,7 @@ mod logs;
 mod names;
 mod options;
 mod s3;
+mod stored;
 mod values;
 
 use std::path::Path;

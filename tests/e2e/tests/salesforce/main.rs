@@ -5,5 +5,6 @@ mod faults;
 mod late;
 mod loads;
 mod replica;
+mod shrinking;
 mod simulator;
 mod values;
