@@ -37,6 +37,7 @@ impl Engine {
                 work: request.work,
                 force: request.force,
                 reset: self.is_reset_pending(&request.task, &chosen.name).await?,
+                is_linked: false,
                 source: &*source,
                 target: &*target,
             };

@@ -116,7 +116,7 @@ function objectTable(objects, runs) {
 }
 
 function coverage({ covered_percent, completed_at, repaired }) {
-  return [`${covered_percent}% of this pass`, h("small", null, `last whole ${since(completed_at)}, ${count(repaired)} repaired`)];
+  return [`${covered_percent}%`, h("small", null, "whole ", since(completed_at)), h("small", null, `${count(repaired)} repaired`)];
 }
 
 function runTable(runs, hasOlder) {

@@ -36,6 +36,8 @@ pub struct TableState {
     /// As the catalog has them, the user's own included. Empty for files, which have no fixed shape.
     pub columns: Vec<Column>,
     pub record: Option<TableRecord>,
+    /// The name under which the target keeps the record, if it is not the usual one.
+    pub ledger_name: Option<String>,
     /// Whether any of its rows are in quarantine.
     pub has_rejects: bool,
     /// Someone else has re-created the table, or removed most of its rows, since the last publication.
@@ -45,6 +47,12 @@ pub struct TableState {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     pub table: TableName,
+    /// See `TableState::ledger_name`.
+    #[serde(default)]
+    pub ledger_name: Option<String>,
+    /// A foreign key joins the table to another of its publication, or to itself.
+    #[serde(default)]
+    pub is_linked: bool,
     /// The run's id. With `epoch` it names this claim: a continuous run claims again at each flush.
     pub run: String,
     /// One more than the record had at planning.

@@ -2,7 +2,7 @@
 
 use crate::batch::Counts;
 use crate::claim::{Claim, Method};
-use crate::record::TableRecord;
+use crate::record::{MappedColumn, TableRecord};
 use crate::{Fault, FaultKind, Result};
 
 fn is_ours(record: &TableRecord, claim: &Claim) -> bool {
@@ -74,4 +74,26 @@ pub fn close(current: Option<&TableRecord>, claim: &Claim) -> Option<TableRecord
         published: None,
         memory: current.and_then(|record| record.memory.clone()),
     })
+}
+
+/// For a target whose receipts do not add up to the batches that it said it had committed.
+pub fn lost_commits(claim: &Claim) -> Fault {
+    Fault::permanent(
+        format!("the target has lost rows of {} that it had committed during this run", claim.table),
+        "run again; if the server crashed or failed over, see that it writes each commit to disk",
+    )
+}
+
+/// The record to commit before the claim adds columns, where DDL commits by itself. Without it, a crash would
+/// leave a column that the next run takes for the user's own.
+pub fn announce_columns(current: Option<&TableRecord>, claim: &Claim) -> Option<TableRecord> {
+    let mut record = current.filter(|_| is_as_planned(current, claim))?.clone();
+    let known = &mut record.memory.as_mut()?.columns;
+    let is_new = |column: &&MappedColumn| known.iter().all(|known| known.target != column.target);
+    let new: Vec<_> = claim.during.columns.iter().filter(is_new).cloned().collect();
+    if new.is_empty() || known.is_empty() {
+        return None;
+    }
+    known.extend(new.into_iter().map(|column| MappedColumn { has_left: true, ..column }));
+    Some(record)
 }

@@ -33,6 +33,15 @@ pub struct Owner {
     pub object: String,
 }
 
+impl Owner {
+    /// A source that is restored into another database or schema is still the same task's object.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let bare =
+            |owner: &Self| owner.object.split_once('.').map_or(&*owner.object, |(_, bare)| bare).to_owned();
+        (&self.store, &self.task, bare(self)) == (&other.store, &other.task, bare(other))
+    }
+}
+
 impl fmt::Display for Owner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "object `{}` of task `{}` in {}", self.object, self.task, self.store)
@@ -44,6 +53,8 @@ impl fmt::Display for Owner {
 #[serde(default)]
 pub struct Memory {
     pub owner: Owner,
+    /// The table's name in its own letter case. `None` in a record from before that was noted.
+    pub table: Option<String>,
     /// Every column that we have delivered and not dropped.
     pub columns: Vec<MappedColumn>,
     /// The table held rows before our first load, so we must not empty it.

@@ -23,6 +23,8 @@ impl ClaimBuilder {
             key: vec!["id".to_owned()],
             method: Method::Replace,
             soft_deletes: false,
+            ledger_name: None,
+            is_linked: false,
             recreate: true,
             changes: Vec::new(),
             quarantine_max: None,

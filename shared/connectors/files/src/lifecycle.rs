@@ -113,9 +113,9 @@ impl Object {
     async fn write_output(&self, entry: &Entry, publication: Publication<'_>) -> Result<Output> {
         let Publication { claim, applied, pending } = publication;
         if self.files.split {
-            return self.finish_parts(claim, applied, pending).await;
+            return self.finish_parts(claim, applied, pending()).await;
         }
-        self.write(claim, self.layout.output(&self.stem(entry, claim)), &entry.layers, pending).await
+        self.write(claim, self.layout.output(&self.stem(entry, claim)), &entry.layers, pending()).await
     }
 
     pub fn stem(&self, entry: &Entry, claim: &Claim) -> String {

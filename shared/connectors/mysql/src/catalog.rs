@@ -2,7 +2,7 @@
 
 use strandline_model::schema::{Column, Kind};
 use strandline_model::{Fault, Result};
-use strandline_sql::{Fill, Reply, Swap, Table};
+use strandline_sql::{Fill, Hooks, Reply, Swap, Table};
 
 use crate::database::Role;
 use crate::limits::mark_full_key;
@@ -13,10 +13,10 @@ use crate::types;
 pub const EXACT_COLLATIONS: [&str; 2] = ["utf8mb4_nopad_bin", "utf8mb4_0900_bin"];
 
 pub fn statements(schema: &str, table: &str, role: Role) -> Vec<String> {
-    let json = (role == Role::Source).then(|| json_columns(schema, table));
+    let last = if role == Role::Source { json_columns(schema, table) } else { triggers(schema, table) };
     let (schema, table) = (string(schema), string(table));
     let own = format!("table_schema = {schema} AND table_name = {table}");
-    let mut statements = vec![
+    vec![
         format!(
             "SELECT table_name, table_rows, table_collation, engine, \
              (SELECT transactions FROM information_schema.engines AS e WHERE e.engine = t.engine) \
@@ -30,9 +30,16 @@ pub fn statements(schema: &str, table: &str, role: Role) -> Vec<String> {
             "SELECT index_name, column_name FROM information_schema.statistics WHERE {own} AND non_unique = 0 \
              ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index"
         ),
-    ];
-    statements.extend(json);
-    statements
+        last,
+    ]
+}
+
+fn triggers(schema: &str, table: &str) -> String {
+    format!(
+        "SELECT 1 FROM information_schema.triggers WHERE event_object_schema = {} AND event_object_table = {}",
+        string(schema),
+        string(table),
+    )
 }
 
 /// MariaDB's JSON is text with a check. MySQL passes over the comment, which no name in hex can end.
@@ -47,7 +54,7 @@ fn json_columns(schema: &str, table: &str) -> String {
 }
 
 pub fn table(replies: &[Reply], role: Role) -> Result<Option<Table>> {
-    let [tables, columns, indexes, json @ ..] = replies else {
+    let [tables, columns, indexes, last] = replies else {
         return Err(Fault::bug("the catalog's replies are too few"));
     };
     let Some([Some(name), rows, collation, engine, transactions]) = tables.rows.first().map(Vec::as_slice)
@@ -65,6 +72,7 @@ pub fn table(replies: &[Reply], role: Role) -> Result<Option<Table>> {
     let mut table = Table {
         unique_keys: indexes.rows.chunk_by(|a, b| a[0] == b[0]).filter_map(parts).collect(),
         estimated_rows: rows.as_deref().and_then(|rows| rows.parse().ok()),
+        hooks: if role == Role::Target && !last.rows.is_empty() { Hooks::ChangeRows } else { Hooks::None },
         ..Table::default()
     };
     for row in &columns.rows {
@@ -73,9 +81,7 @@ pub fn table(replies: &[Reply], role: Role) -> Result<Option<Table>> {
         };
         let column = types::typed(name, types::without_display(type_name), nullable == "YES");
         table.columns.push(match (role, own_collation.as_deref()) {
-            (Role::Source, _)
-                if json.iter().flat_map(|reply| &reply.rows).any(|row| row[0].as_ref() == Some(name)) =>
-            {
+            (Role::Source, _) if last.rows.iter().any(|row| row[0].as_ref() == Some(name)) => {
                 Column { kind: Kind::Json, ..column }
             }
             (Role::Target, Some(own)) => of_target(column, own, collation.as_deref()),
@@ -105,13 +111,41 @@ fn of_target(column: Column, collation: &str, tables: Option<&str>) -> Column {
     }
 }
 
-/// MariaDB opens every table of the server to answer this.
+const IS_OUR_GRANT: &str = "grantee = concat('''', replace(current_user(), '@', '''@'''), '''')";
+
+/// MariaDB opens every table of the server to answer this. The catalog leaves out the tables that the user has
+/// no right to, so without one on all databases, any table with an index may have a child.
 pub fn references(schema: &str, table: &str) -> String {
+    let (schema, table) = (string(schema), string(table));
     format!(
-        "SELECT 1 FROM information_schema.referential_constraints \
-         WHERE unique_constraint_schema = {} AND referenced_table_name = {} LIMIT 1",
-        string(schema),
-        string(table),
+        "SELECT 1 FROM DUAL WHERE EXISTS (SELECT 1 FROM information_schema.referential_constraints \
+             WHERE unique_constraint_schema = {schema} AND referenced_table_name = {table}) \
+         OR NOT EXISTS (SELECT 1 FROM information_schema.user_privileges \
+             WHERE privilege_type = 'REFERENCES' AND {IS_OUR_GRANT}) \
+         AND EXISTS (SELECT 1 FROM information_schema.statistics WHERE table_schema = {schema} AND table_name = {table})"
+    )
+}
+
+/// See `Dialect::foreign_keys`.
+pub fn foreign_keys(schema: &str) -> String {
+    let schema = string(schema);
+    format!(
+        "SELECT k.table_name, k.constraint_name, k.referenced_table_name, k.column_name, k.referenced_column_name, \
+             r.delete_rule = 'CASCADE' \
+         FROM information_schema.referential_constraints AS r JOIN information_schema.key_column_usage AS k \
+             ON k.constraint_name = r.constraint_name AND k.table_name = r.table_name \
+         WHERE r.constraint_schema = {schema} AND k.table_schema = {schema} AND k.referenced_table_schema = {schema} \
+         ORDER BY 1, 2"
+    )
+}
+
+/// See `Dialect::namesakes`.
+pub fn namesakes(schema: &str, table: &str) -> String {
+    let (schema, table) = (string(schema), string(table));
+    format!(
+        "SELECT if(@@lower_case_table_names = 0, count(*), NULL) FROM information_schema.tables \
+         WHERE table_schema = {schema} AND cast(lower(table_name) AS BINARY) = cast(lower({table}) AS BINARY) \
+         AND cast(table_name AS BINARY) <> cast({table} AS BINARY)"
     )
 }
 
@@ -133,8 +167,7 @@ pub fn swap_obstacles(schema: &str, swap: &Swap) -> String {
         ("statistics", "index_name, seq_in_index, column_name, index_comment"),
         ("table_constraints", "constraint_type"),
     ];
-    let sees_triggers =
-        "privilege_type = 'TRIGGER' AND grantee = concat('''', replace(current_user(), '@', '''@'''), '''')";
+    let sees_triggers = format!("privilege_type = 'TRIGGER' AND {IS_OUR_GRANT}");
     format!(
         "SELECT 1 FROM DUAL WHERE {} \
          OR EXISTS (SELECT 1 FROM information_schema.triggers \

@@ -220,6 +220,14 @@ impl Dialect for Side {
         catalog::swap_obstacles(self.schema(&swap.live), swap)
     }
 
+    fn foreign_keys(&self, schema: Option<&str>) -> Option<String> {
+        Some(catalog::foreign_keys(schema.unwrap_or(self.database())))
+    }
+
+    fn namesakes(&self, table: &TableName) -> Option<String> {
+        Some(catalog::namesakes(self.schema(table), &table.name))
+    }
+
     fn references(&self, table: &TableName) -> Option<String> {
         Some(catalog::references(self.schema(table), &table.name))
     }

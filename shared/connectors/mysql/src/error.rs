@@ -46,6 +46,7 @@ pub fn classify(error: Error) -> SqlError {
         1059 | 1103 | 1166 | 1300 => {
             "choose a name that MySQL allows, with `names`, `target_table` or `exclude`"
         }
+        1217 | 3730 => "drop the foreign key, or take the reset back with `strandline reset --cancel`",
         1117 => "leave columns out with `columns` or `exclude`",
         1364 => "give the column a default, or let it be NULL",
         // Truncation, a row's size, a geometry, a missing partition and MySQL's checks have no class.

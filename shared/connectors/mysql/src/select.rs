@@ -15,8 +15,8 @@ use crate::error::classify;
 
 /// A `where` is read as the server's other clients would have it read. The modes that are taken out would pad
 /// the values that we read, or refuse the zero date in our own conditions. The pool undoes this.
-const CLIENTS_MODE: &str = "SET sql_mode = replace(replace(replace(@@global.sql_mode, \
-    'PAD_CHAR_TO_FULL_LENGTH', ''), 'NO_ZERO_DATE', ''), 'NO_ZERO_IN_DATE', '')";
+const CLIENTS_MODE: &str = "SET sql_mode = replace(replace(replace(replace(@@global.sql_mode, \
+    'TRADITIONAL', ''), 'PAD_CHAR_TO_FULL_LENGTH', ''), 'NO_ZERO_DATE', ''), 'NO_ZERO_IN_DATE', '')";
 
 pub fn pages(mut connection: Conn, select: Select, options: ReadOptions) -> Pages {
     let (sender, receiver) = mpsc::channel(0);

@@ -2,9 +2,9 @@
 
 use strandline_model::data::array::{self, Element};
 use strandline_model::schema::{Column, TableName};
-use strandline_sql::{Fill, Reply, Table};
+use strandline_sql::{Fill, Hooks, Reply, Table};
 
-use crate::names::{string, table_id};
+use crate::names::{quote, string, table_id};
 use crate::types::{self, BYTE_ORDER, Wire, wire};
 
 pub const PREPARE: &str = include_str!("catalog.sql");
@@ -55,6 +55,7 @@ pub fn table(replies: &[Reply]) -> Option<Table> {
         is_referenced: size.is(0),
         pages: size.text(1).parse().unwrap_or(0),
         estimated_rows: size.text(2).parse().ok(),
+        hooks: if size.is(3) { Hooks::SkipRows } else { Hooks::None },
         ..Table::default()
     })
 }
@@ -94,5 +95,24 @@ pub fn location(server_id: &str, table: &TableName) -> String {
         table_id(table),
         table.schema.as_deref().map_or("NULL".to_owned(), string),
         string(&table.name),
+    )
+}
+
+/// See `Dialect::foreign_keys`. A partition's keys are its parent's.
+pub fn foreign_keys(schema: Option<&str>) -> String {
+    let is_here = |table: &str| match schema {
+        Some(schema) => format!("{table}.relnamespace = to_regnamespace({})", string(&quote(schema))),
+        None => format!("pg_table_is_visible({table}.oid)"),
+    };
+    format!(
+        "SELECT c.relname, k.conname, p.relname,
+            (SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = part.child),
+            (SELECT attname FROM pg_attribute WHERE attrelid = p.oid AND attnum = part.parent),
+            (k.confdeltype = 'c')::int
+        FROM pg_constraint k JOIN pg_class c ON c.oid = k.conrelid JOIN pg_class p ON p.oid = k.confrelid,
+            unnest(k.conkey, k.confkey) AS part (child, parent)
+        WHERE k.contype = 'f' AND k.conparentid = 0 AND {} AND {} ORDER BY 1, 2",
+        is_here("c"),
+        is_here("p"),
     )
 }

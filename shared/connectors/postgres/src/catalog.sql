@@ -83,6 +83,7 @@ ORDER BY 1, 2;
 
 -- One row if the table exists: whether a foreign key points at it, then pages and rows with its partitions
 -- and children. Without statistics a page is taken to hold 50 rows. Rows are NULL unless all are stored here.
+-- Last, whether a trigger, rule or policy can skip a row that is written.
 PREPARE strandline_size (regclass) AS
 WITH RECURSIVE family (id) AS (
     SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id
@@ -94,9 +95,10 @@ SELECT EXISTS (
     sum(pages),
     CASE WHEN bool_and(relkind IN ('r', 'p', 'm')) THEN
         sum(pages * CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages ELSE 50 END)::bigint
-    END
+    END,
+    bool_or(relhasrules OR relrowsecurity OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal))
 FROM family, LATERAL (
-    SELECT relkind, relpages, reltuples, pg_relation_size(oid) / current_setting('block_size')::int AS pages
+    SELECT relhasrules, relrowsecurity, relkind, relpages, reltuples, pg_relation_size(oid) / current_setting('block_size')::int AS pages
     FROM pg_class WHERE oid = id OFFSET 0
 ) AS c
 HAVING bool_or(id = $1 AND relkind IN ('r', 'p', 'm', 'v', 'f'))

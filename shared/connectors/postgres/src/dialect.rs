@@ -172,6 +172,10 @@ impl Dialect for PostgresDatabase {
         swap::obstacles(swap)
     }
 
+    fn foreign_keys(&self, schema: Option<&str>) -> Option<String> {
+        Some(catalog::foreign_keys(schema))
+    }
+
     fn dependents(&self, table: &TableName) -> Option<String> {
         Some(swap::dependents(table))
     }

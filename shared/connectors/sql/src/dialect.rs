@@ -174,7 +174,19 @@ pub trait Dialect: Send + Sync + 'static {
     /// a reader. Both tables exist, and their columns and keys are compared elsewhere.
     fn swap_obstacles(&self, swap: &Swap) -> String;
 
-    /// A query that gives a row if a foreign key points at the table, where `describe` cannot tell cheaply.
+    /// A query for the foreign keys within a schema, with one row for each column, in order: the child table,
+    /// the key's name, the parent table, the child's column, the parent's, and 1 if deletes cascade.
+    fn foreign_keys(&self, _schema: Option<&str>) -> Option<String> {
+        None
+    }
+
+    /// Where only the server knows whether `T` and `t` are two tables: a query for the number of other
+    /// tables whose name differs from this one in letter case alone, or NULL if there can be none.
+    fn namesakes(&self, _table: &TableName) -> Option<String> {
+        None
+    }
+
+    /// A query that gives a row if a foreign key may point at the table, where `describe` cannot tell cheaply.
     fn references(&self, _table: &TableName) -> Option<String> {
         None
     }
@@ -215,6 +227,11 @@ pub trait Dialect: Send + Sync + 'static {
 
     fn insert_select(&self, table: &str, columns: &str, select: &str) -> String {
         format!("INSERT INTO {table} ({columns}) {select}")
+    }
+
+    /// Makes an `INSERT` or `UPDATE` fail at a broken constraint. See [`Table::has_conflict_clauses`].
+    fn overriding_conflict_clauses(&self, statement: String) -> String {
+        statement
     }
 
     /// Sets columns of `table`, called `t`, where a row of `from`, called `s`, meets the condition.

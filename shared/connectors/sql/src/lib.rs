@@ -24,5 +24,5 @@ pub use rows::SqlRows;
 pub use scan::Scan;
 pub use source::Objects;
 pub use split::{Cuts, Sample, walk};
-pub use table::{Fill, Table};
+pub use table::{Fill, Hooks, Table};
 pub use target::SqlTarget;

@@ -17,7 +17,7 @@ use crate::scan::KeyRange;
 use crate::table::gone;
 use crate::{Database, Scan, describe};
 
-const LOOKUP_KEYS_MAX: usize = 1000;
+pub(crate) const LOOKUP_KEYS_MAX: usize = 1000;
 
 pub struct SqlRows<D: ?Sized = dyn Database> {
     pub(crate) database: Arc<D>,

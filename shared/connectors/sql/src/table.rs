@@ -12,6 +12,15 @@ pub enum Fill {
     Generated,
 }
 
+/// What the user's triggers, rules and policies can do to a write without raising an error.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Hooks {
+    #[default]
+    None,
+    ChangeRows,
+    SkipRows,
+}
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Table {
     /// Kinds say what a column holds exactly: a value past their length, scale or digits is a bad row.
@@ -24,6 +33,9 @@ pub struct Table {
     pub unique_keys: Vec<Vec<String>>,
     /// Whether a foreign key points at it.
     pub is_referenced: bool,
+    pub hooks: Hooks,
+    /// Its definition tells the database to skip or replace a row that breaks a constraint.
+    pub has_conflict_clauses: bool,
     /// From `Dialect::show_definition`, and only for altering a column.
     pub definition: String,
     /// Its size, where the catalog knows. Only the connector's own `cuts` reads these.

@@ -1,9 +1,12 @@
 //! Reads a table's shape from the pragmas.
 
-use strandline_sql::{Fill, Reply, Table};
+use strandline_sql::{Fill, Hooks, Reply, Table};
 
 use crate::dialect::string;
 use crate::types;
+
+/// A condition on a row of `sqlite_schema`.
+pub const HAS_CONFLICT_CLAUSES: &str = "type = 'table' AND sql LIKE '%ON%CONFLICT%'";
 
 pub fn statements(table: &str) -> Vec<String> {
     let name = string(table);
@@ -20,11 +23,15 @@ pub fn statements(table: &str) -> Vec<String> {
             "SELECT i.name, c.name FROM pragma_index_list({name}, 'main') AS i, pragma_index_info(i.name, 'main') AS c \
              WHERE i.`unique` AND NOT i.partial AND i.origin <> 'pk' ORDER BY i.name, c.seqno"
         ),
+        format!(
+            "SELECT max(type = 'trigger'), max({HAS_CONFLICT_CLAUSES}) FROM sqlite_schema \
+             WHERE tbl_name = {name} COLLATE NOCASE"
+        ),
     ]
 }
 
 pub fn table(replies: &[Reply]) -> Option<Table> {
-    let [columns, indexes] = replies else { return None };
+    let [columns, indexes, hooks] = replies else { return None };
     let (mut table, mut primary) = (Table::default(), Vec::new());
     for row in &columns.rows {
         let [Some(name), Some(declared), Some(generated), Some(place), Some(required)] = &row[..] else {
@@ -37,6 +44,8 @@ pub fn table(replies: &[Reply]) -> Option<Table> {
         primary
             .extend(place.parse::<u32>().ok().filter(|place| *place > 0).map(|place| (place, name.clone())));
     }
+    let has = |at: usize| hooks.rows.first().is_some_and(|row| row[at].as_deref() == Some("1"));
+    (table.hooks, table.has_conflict_clauses) = (if has(0) { Hooks::SkipRows } else { Hooks::None }, has(1));
     primary.sort();
     if !primary.is_empty() {
         table.unique_keys.push(primary.into_iter().map(|(_, name)| name).collect());

@@ -1,32 +1,47 @@
 //! Reads a stored value as the kind that is wanted, or says why it is not one.
 
+use std::cell::LazyCell;
+
 use rusqlite::types::ValueRef;
 use serde::de::IgnoredAny;
 use strandline_model::data::calendar::MICROS_PER_DAY;
 use strandline_model::data::{Value, decimal, text};
 use strandline_model::schema::{Column, Kind, System};
 
+use crate::types::Affinity;
 use crate::{loose, stamps, types};
 
-pub struct Decoder {
+pub struct Decoder<'c> {
     kind: Kind,
     is_loose: bool,
+    /// The source's, where a loose value was stored in a column with another.
+    affinity: Option<Affinity>,
     /// The kind is only what a source declared, so its size and syntax are still to be checked.
     is_declared: bool,
     in_key: bool,
+    /// See [`stamps::select_unit`]. It is asked for at the first number that stands for a time.
+    unit: LazyCell<Option<u8>, Box<dyn FnOnce() -> Option<u8> + 'c>>,
     spelling: Vec<u8>,
     scratch: Vec<u8>,
     /// How values that were not plainly of the kind have been read.
     pub readings: Vec<&'static str>,
 }
 
-impl Decoder {
-    pub fn new(wanted: &Column, in_key: bool) -> Self {
+impl<'c> Decoder<'c> {
+    pub fn new(
+        stored: &Column,
+        wanted: &Column,
+        in_key: bool,
+        unit: impl FnOnce() -> Option<u8> + 'c,
+    ) -> Self {
+        let [held, own] = [stored, wanted].map(|column| Affinity::of(types::declared(column)));
         Self {
+            affinity: (held != own).then_some(own),
             kind: wanted.kind.clone(),
             is_loose: types::is_loose(wanted),
             is_declared: wanted.native_in(System::Sqlite).is_some(),
             in_key,
+            unit: LazyCell::new(Box::new(unit)),
             spelling: Vec::new(),
             scratch: Vec::new(),
             readings: Vec::new(),
@@ -36,6 +51,7 @@ impl Decoder {
     #[inline]
     pub fn decode<'a>(&'a mut self, stored: ValueRef<'a>) -> Result<Value<'a>, String> {
         if self.is_loose {
+            let stored = self.affinity.map_or(stored, |affinity| affinity.apply(stored, &mut self.scratch));
             return Ok(loose::spell(stored, &mut self.spelling).map_or(Value::Null, Value::Text));
         }
         match (stored, &self.kind) {
@@ -75,9 +91,13 @@ impl Decoder {
             Ok(Value::TimestampTz(micros)) => return Ok(Value::TimestampTz(micros)),
             _ => match text::parse(&Kind::TIMESTAMP_TZ, text, &mut self.scratch) {
                 Ok(Value::TimestampTz(micros)) => (micros, "stamps with an offset"),
-                _ => stamps::from_number(stored)
-                    .map(|(micros, unit)| (micros, unit.name))
-                    .ok_or_else(|| misfit(stored, &self.kind))?,
+                _ if matches!(stored, ValueRef::Text(_)) => return Err(misfit(stored, &self.kind)),
+                _ => stamps::in_column(stored, *self.unit).ok_or_else(|| {
+                    format!(
+                        "the column's other values do not tell in which unit {} counts time",
+                        excerpt(stored)
+                    )
+                })?,
             },
         };
         let value = match self.kind {
@@ -123,7 +143,8 @@ mod tests {
     use super::*;
 
     fn read(declared: &str, stored: ValueRef<'_>) -> Result<String, String> {
-        let mut decoder = Decoder::new(&types::typed("c", declared, true), false);
+        let column = types::typed("c", declared, true);
+        let mut decoder = Decoder::new(&column, &column, false, || None);
         decoder.decode(stored).map(|value| text::to_string(value).unwrap())
     }
 

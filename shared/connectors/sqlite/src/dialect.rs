@@ -13,7 +13,7 @@ use crate::encode::Encoder;
 use crate::file::Role;
 use crate::functions::{SPELLING, VALUE};
 use crate::types::{self, Affinity};
-use crate::{catalog, cursor, loose};
+use crate::{catalog, cursor, loose, stamps};
 
 pub const BEGIN: &str = "BEGIN IMMEDIATE";
 
@@ -111,7 +111,14 @@ impl Dialect for Side {
             return column;
         }
         // A key that cannot be read must still fall in a slice, where it is named.
-        format!("coalesce({SPELLING}({column}, {}), '')", string(types::declared(stored)))
+        let name = quote(&stored.name);
+        let unit = match (&wanted.kind, column.strip_suffix(&format!(".{name}"))) {
+            (Kind::Date | Kind::Timestamp { .. } | Kind::TimestampTz { .. }, Some(table)) => {
+                stamps::select_unit(table, &name)
+            }
+            _ => "NULL".to_owned(),
+        };
+        format!("coalesce({SPELLING}({column}, {}, ({unit})), '')", string(types::declared(stored)))
     }
 
     fn key_in(&self, columns: &[String], keys: &[Vec<String>]) -> String {
@@ -160,7 +167,7 @@ impl Dialect for Side {
         // SQLite's own text for a double may not have the digits that we stored.
         let value = match Affinity::of(types::declared(to)) {
             Affinity::Text => {
-                format!("coalesce({SPELLING}({column}, {}), {column})", string(types::declared(to)))
+                format!("coalesce({SPELLING}({column}, {}, NULL), {column})", string(types::declared(to)))
             }
             _ => column.clone(),
         };
@@ -199,6 +206,10 @@ impl Dialect for Side {
             format!("DROP TABLE IF EXISTS temp.{stage}"),
             format!("CREATE TEMP TABLE {stage} ({})", columns.join(", ")),
         ]
+    }
+
+    fn overriding_conflict_clauses(&self, statement: String) -> String {
+        statement.replacen(' ', " OR ABORT ", 1)
     }
 
     fn delete_matched(&self, table: &str, from: &str, key: &[String], condition: &str) -> String {

@@ -11,6 +11,8 @@ pub struct Encoder {
     kind: Kind,
     is_loose: bool,
     affinity: Affinity,
+    /// The source column keeps each value's storage class, so a changed class could not be changed back.
+    is_untyped: bool,
     /// `NOT NULL` marks a key, in which `1.50` and `1.5` must be one.
     trims_decimals: bool,
     scratch: Vec<u8>,
@@ -22,6 +24,7 @@ impl Encoder {
             kind: from.kind.clone(),
             is_loose: types::is_loose(from),
             affinity: Affinity::of(types::declared(into)),
+            is_untyped: types::is_loose(from) && Affinity::of(types::declared(from)) == Affinity::None,
             trims_decimals: !into.nullable,
             scratch: Vec::new(),
         }
@@ -31,6 +34,12 @@ impl Encoder {
     #[inline]
     pub fn exact<'a>(&'a mut self, value: Value<'a>) -> Result<ValueRef<'a>, String> {
         let affinity = self.affinity;
+        if let (true, Value::Text(spelling)) = (self.is_untyped, value)
+            && let Some(number) = loose::number(spelling)
+            && affinity.apply(number, &mut Vec::new()) != number
+        {
+            return Err(format!("the column's type would change the storage class of {spelling}"));
+        }
         let stored = self.encode(value);
         let is_changed = match (stored, affinity) {
             (ValueRef::Text(text), Affinity::Numeric | Affinity::Real) => is_number(text),
@@ -52,6 +61,12 @@ impl Encoder {
         out.clear();
         match (value, &self.kind) {
             (Value::Null, _) => return ValueRef::Null,
+            // SQLite's own text for a double may have fewer digits.
+            (Value::Text(spelling), _)
+                if self.is_loose && !takes_numbers && loose::number(spelling).is_some() =>
+            {
+                return spelling.into();
+            }
             (Value::Text(spelling), _) if self.is_loose => return loose::read(spelling, out),
             (Value::Text(plain), Kind::Decimal { .. }) => {
                 let trimmed = decimal::trimmed(plain);

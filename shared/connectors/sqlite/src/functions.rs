@@ -13,7 +13,7 @@ use crate::{loose, stamps, types};
 pub const MOMENT: &str = "strandline_moment";
 /// `(value)`: the greatest integer that is not above it, or NULL for what is no number.
 pub const FLOOR: &str = "strandline_floor";
-/// `(value, declared type)`: the one spelling of the value as that type, or NULL if it is not of it.
+/// `(value, declared type, unit of its column)`: the one spelling of the value as that type, or NULL if it is not of it.
 pub const SPELLING: &str = "strandline_spelling";
 /// `(text)`: the value that [`loose`] spells so, for what a literal cannot say exactly.
 pub const VALUE: &str = "strandline_value";
@@ -24,7 +24,7 @@ pub fn register(connection: &Connection) -> Result<()> {
         Ok(stamps::moment(call.get_raw(0)).map(|moment| moment.micros))
     })?;
     connection.create_scalar_function(FLOOR, 1, flags, |call| Ok(floor(call.get_raw(0))))?;
-    connection.create_scalar_function(SPELLING, 2, flags, |call| spelling(call))?;
+    connection.create_scalar_function(SPELLING, 3, flags, |call| spelling(call))?;
     connection.create_scalar_function(VALUE, 1, flags, |call| {
         Ok(Owned::try_from(loose::read(&call.get::<String>(0)?, &mut Vec::new()))?)
     })
@@ -43,5 +43,9 @@ pub fn floor(value: ValueRef<'_>) -> Option<i64> {
 fn spelling(call: &Context<'_>) -> Result<Option<String>> {
     let typed = |declared: ValueRef<'_>| Ok::<Column, Error>(types::typed("", declared.as_str()?, true));
     let column = call.get_or_create_aux(1, typed)?;
-    Ok(Decoder::new(&column, true).decode(call.get_raw(0)).ok().and_then(text::to_string))
+    let unit = call.get::<Option<u8>>(2)?;
+    Ok(Decoder::new(&column, &column, true, move || unit)
+        .decode(call.get_raw(0))
+        .ok()
+        .and_then(text::to_string))
 }

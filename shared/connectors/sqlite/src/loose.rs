@@ -51,7 +51,7 @@ fn enclosed(spelling: &str) -> Option<(&str, &str)> {
     spelling.strip_suffix('\'')?.split_once('\'').filter(|(class, _)| matches!(*class, "" | "x" | "t"))
 }
 
-fn number(spelling: &str) -> Option<ValueRef<'static>> {
+pub fn number(spelling: &str) -> Option<ValueRef<'static>> {
     let real = || spelling.parse().ok().filter(|n: &f64| !n.is_nan()).map(ValueRef::Real);
     spelling.parse().ok().map(ValueRef::Integer).or_else(real)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use rusqlite::Row;
+use rusqlite::{Connection, Row};
 use strandline_engine::ports::{Page, ReadOptions};
 use strandline_model::data::text;
 use strandline_model::{Fault, Result};
@@ -11,7 +11,9 @@ use strandline_sql::{PageBuilder, Pages, Select};
 use tokio::sync::mpsc;
 
 use crate::decode::{Decoder, to_text};
+use crate::dialect::quote;
 use crate::file::{File, Role};
+use crate::stamps;
 
 pub fn pages(file: Arc<File>, role: Role, select: Select, options: ReadOptions) -> Pages {
     let (sender, mut receiver) = mpsc::channel(1);
@@ -31,7 +33,7 @@ fn read(
     let connection = file.open(role)?;
     let mut statement = connection.prepare(&select.sql).map_err(failed)?;
     let mut rows = statement.query([]).map_err(failed)?;
-    let mut reader = Reader::new(select, options);
+    let mut reader = Reader::new(&connection, select, options);
     while let Some(row) = rows.next().map_err(failed)? {
         reader.push(row);
         if reader.page.is_full() && sender.blocking_send(reader.take()?).is_err() {
@@ -47,13 +49,19 @@ fn read(
 
 struct Reader<'a> {
     select: &'a Select,
-    decoders: Vec<Decoder>,
+    decoders: Vec<Decoder<'a>>,
     page: PageBuilder,
 }
 
 impl<'a> Reader<'a> {
-    fn new(select: &'a Select, options: ReadOptions) -> Self {
-        let decoders = select.columns.iter().map(|column| Decoder::new(column, select.key.contains(column)));
+    fn new(connection: &'a Connection, select: &'a Select, options: ReadOptions) -> Self {
+        let decoders = select.columns.iter().zip(&select.stored).map(|(column, stored)| {
+            let unit = move || {
+                let sql = stamps::select_unit(&select.from, &quote(&stored.name));
+                connection.query_one(&sql, [], |row| row.get(0)).ok()
+            };
+            Decoder::new(stored, column, select.key.contains(column), unit)
+        });
         Self { select, decoders: decoders.collect(), page: PageBuilder::new(select, options) }
     }
 
@@ -64,7 +72,7 @@ impl<'a> Reader<'a> {
             pushed.err().map(|reason| (at, reason))
         });
         let Some((column, reason)) = misfit else { return self.page.rows.end_row() };
-        let cell = |(at, decoder): (usize, &mut Decoder)| {
+        let cell = |(at, decoder): (usize, &mut Decoder<'_>)| {
             let stored = row.get_ref_unwrap(at);
             decoder.decode(stored).map_or_else(|_| to_text(stored), text::to_string)
         };

@@ -10,6 +10,7 @@ use strandline_model::schema::Column;
 use strandline_sql::{Reply, Session, SqlError, SqlResult, Step};
 use tokio::sync::OwnedMutexGuard;
 
+use crate::catalog::HAS_CONFLICT_CLAUSES;
 use crate::decode::to_text;
 use crate::dialect::{BEGIN, quote};
 use crate::encode::Encoder;
@@ -99,8 +100,16 @@ fn load(
 ) -> SqlResult<Reply> {
     let failed = |error| file.error(&error);
     let names: Vec<String> = into.iter().map(|column| quote(&column.name)).collect();
+    let clauses = format!(
+        "SELECT count(*) FROM sqlite_schema WHERE '`' || replace(name, '`', '``') || '`' = ? COLLATE NOCASE AND {HAS_CONFLICT_CLAUSES}"
+    );
+    let verb = if connection.query_one(&clauses, [table], |row| row.get(0)).map_err(failed)? {
+        "INSERT OR ABORT"
+    } else {
+        "INSERT"
+    };
     let sql =
-        format!("INSERT INTO {table} ({}) VALUES ({})", names.join(", "), vec!["?"; into.len()].join(", "));
+        format!("{verb} INTO {table} ({}) VALUES ({})", names.join(", "), vec!["?"; into.len()].join(", "));
     let mut insert = connection.prepare(&sql).map_err(failed)?;
     let mut encoders: Vec<Encoder> =
         into.iter().zip(from).map(|(into, from)| Encoder::new(into, from)).collect();
@@ -117,7 +126,7 @@ fn load(
             insert.raw_bind_parameter(at + 1, stored).map_err(failed)?;
         }
         if insert.raw_execute().map_err(failed)? == 0 {
-            let reason = "a trigger or a conflict clause of the table ignored the row".to_owned();
+            let reason = "a trigger of the table ignored the row".to_owned();
             return Err(SqlError::BadRow { column: None, reason });
         }
     }

@@ -25,28 +25,71 @@ pub static UNITS: [Unit; 4] = [
     Unit { name: "Unix microseconds", sizes: 1e14..1e17, micros: 1, at_epoch: 0.0 },
 ];
 
+/// From the year 1 to the year 9999.
+const MICROS: Range<i64> = -62_135_596_800_000_000..253_402_300_800_000_000;
+/// The numbers of a column that are looked at to tell its unit.
+const SAMPLE_ROWS: usize = 10_000;
+
 impl Unit {
     pub fn count_at(&self, micros: i64) -> f64 {
         micros as f64 / self.micros as f64 + self.at_epoch
     }
 
-    fn micros_at(&self, count: f64) -> i64 {
+    fn is_julian(&self) -> bool {
+        self.micros == MICROS_PER_DAY
+    }
+
+    /// The sizes that speak for this unit. For a Unix one they end in 2103.
+    fn usual_sizes(&self) -> Range<f64> {
+        self.sizes.start..self.sizes.end.min(self.sizes.start * 42.0)
+    }
+
+    fn micros_at(&self, number: ValueRef<'_>) -> Option<i64> {
         // A double holds a Julian day no finer than SQLite reads it: to the millisecond.
-        let step = if self.micros == MICROS_PER_DAY { 1000 } else { 1 };
-        ((count - self.at_epoch) * (self.micros / step) as f64).round() as i64 * step
+        let step = if self.is_julian() { 1000 } else { 1 };
+        let micros = match number {
+            ValueRef::Integer(count) if !self.is_julian() => count.checked_mul(self.micros),
+            _ => (((size(number)? - self.at_epoch) * (self.micros / step) as f64).round() as i64)
+                .checked_mul(step),
+        };
+        micros.filter(|micros| MICROS.contains(micros))
     }
 }
 
-/// Microseconds from 1970, if `value` is a number that one of [`UNITS`] takes.
-pub fn from_number(value: ValueRef<'_>) -> Option<(i64, &'static Unit)> {
-    let unit = |count: f64| UNITS.iter().find(|unit| unit.sizes.contains(&count));
-    match value {
-        ValueRef::Integer(0) => Some((0, &UNITS[1])),
-        ValueRef::Integer(count) => unit(count as f64).map(|unit| {
-            (if unit.at_epoch == 0.0 { count * unit.micros } else { unit.micros_at(count as f64) }, unit)
-        }),
-        ValueRef::Real(count) => unit(count).map(|unit| (unit.micros_at(count), unit)),
-        _ => None,
+fn size(number: ValueRef<'_>) -> Option<f64> {
+    number.as_f64().ok().or_else(|| Some(number.as_i64().ok()? as f64))
+}
+
+/// A query for the position in [`UNITS`] of the unit that most of the column's numbers speak for.
+pub fn select_unit(table: &str, column: &str) -> String {
+    let case = |(at, unit): (usize, &Unit)| {
+        format!(
+            "WHEN number >= {} AND number < {} THEN {at}",
+            unit.usual_sizes().start,
+            unit.usual_sizes().end
+        )
+    };
+    format!(
+        "SELECT CASE {} END AS unit FROM (SELECT {column} AS number FROM {table} \
+         WHERE typeof({column}) IN ('integer', 'real') LIMIT {SAMPLE_ROWS}) \
+         WHERE unit IS NOT NULL GROUP BY unit ORDER BY count(*) DESC, unit LIMIT 1",
+        UNITS.iter().enumerate().map(case).collect::<Vec<_>>().join(" "),
+    )
+}
+
+/// Microseconds from 1970 and the unit's name, for a number in a column whose unit is from [`select_unit`].
+/// `None` where it could be either of two times, as a recent count of seconds among milliseconds could.
+pub fn in_column(number: ValueRef<'_>, column_unit: Option<u8>) -> Option<(i64, &'static str)> {
+    let size = size(number)?;
+    let own = UNITS.iter().find(|unit| unit.usual_sizes().contains(&size));
+    let column = column_unit.and_then(|at| UNITS.get(usize::from(at))).filter(|unit| !unit.is_julian());
+    let read = |unit: &Unit| Some((unit.micros_at(number)?, unit.name));
+    match (column, own) {
+        (None, None) => (size == 0.0).then_some((0, UNITS[1].name)),
+        (None, Some(own)) => read(own),
+        (_, Some(own)) if own.is_julian() && matches!(number, ValueRef::Real(_)) => read(own),
+        (Some(column), Some(own)) if !own.is_julian() && own.micros > column.micros => None,
+        (Some(column), _) => read(column).or_else(|| read(own?)),
     }
 }
 
@@ -60,7 +103,11 @@ pub struct Moment {
 
 pub fn moment(value: ValueRef<'_>) -> Option<Moment> {
     let ValueRef::Text(bytes) = value else {
-        return from_number(value).map(|(micros, _)| Moment { micros, has_zone: true });
+        // By size alone. Milliseconds from before 1973 so rank as the far future, and are read at every run.
+        let size = size(value)?;
+        let unit =
+            UNITS.iter().find(|unit| unit.sizes.contains(&size)).or((size == 0.0).then(|| &UNITS[1]))?;
+        return Some(Moment { micros: unit.micros_at(value)?, has_zone: true });
     };
     let text = str::from_utf8(bytes).ok()?;
     let stamp = parse_stamp(text).or_else(|| {

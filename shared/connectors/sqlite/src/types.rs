@@ -1,6 +1,9 @@
 //! Declared types, and the kinds that they stand for.
 
+use rusqlite::types::ValueRef;
 use strandline_model::schema::{Column, Kind, Native, System};
+
+use crate::loose;
 
 /// A double holds every decimal of this many digits.
 pub const DOUBLE_DIGITS: u16 = 15;
@@ -41,6 +44,25 @@ impl Affinity {
             Self::Real
         } else {
             Self::Numeric
+        }
+    }
+
+    /// The value as a column with this affinity stores it. A number's text has all its digits.
+    pub fn apply<'a>(self, value: ValueRef<'a>, scratch: &'a mut Vec<u8>) -> ValueRef<'a> {
+        let number = match (self, value) {
+            (Self::Text, ValueRef::Integer(_) | ValueRef::Real(_)) => {
+                return loose::spell(value, scratch).into();
+            }
+            (Self::Text | Self::None, _) => return value,
+            (_, ValueRef::Text(_)) => value.as_str().ok().and_then(loose::number).unwrap_or(value),
+            _ => value,
+        };
+        match (self, number) {
+            (Self::Real, ValueRef::Integer(n)) => ValueRef::Real(n as f64),
+            (Self::Numeric, ValueRef::Real(n)) if n.fract() == 0.0 && n.abs() < i64::MAX as f64 => {
+                ValueRef::Integer(n as i64)
+            }
+            _ => number,
         }
     }
 }

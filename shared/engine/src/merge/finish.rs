@@ -17,7 +17,7 @@ impl Engine {
     pub(crate) async fn finish(&self, call: &Call<'_>, turn: Turn) -> Result<()> {
         let run = &call.run;
         match self.load_planned(run, turn).await? {
-            Some(_) if run.commits_together => {
+            Some(_) if run.is_published_jointly(turn.object) => {
                 self.store().put(&keys::held(&run.id, turn), 0, &turn.object).await?;
                 self.store().delete([keys::open(&run.id, turn)]).await?;
             }

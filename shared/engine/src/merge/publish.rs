@@ -44,7 +44,7 @@ impl<'a> FullyStaged<'a> {
         Publication {
             claim: &self.object.plan.claim,
             applied,
-            pending: stream::iter(names).then(fetch).boxed(),
+            pending: Box::new(move || stream::iter(names.clone()).then(fetch).boxed()),
         }
     }
 }
@@ -77,7 +77,10 @@ impl Engine {
         let run = &call.run;
         let held: Vec<u32> = self.store().values(&keys::helds(&run.id, round), None).await?;
         let all: Vec<Object> = self.store().values(&keys::objects(&run.id), None).await?;
-        let all: Vec<Object> = all.into_iter().filter(|object| object.round == round).collect();
+        let all: Vec<Object> = all
+            .into_iter()
+            .filter(|object| object.round == round && run.is_published_jointly(object.index))
+            .collect();
         let turn = |object| Turn { round, object };
         let spoiler =
             all.iter().find(|object| matches!(object.report.status, Status::Failed | Status::Cancelled));
@@ -86,8 +89,13 @@ impl Engine {
             (Some(_), _) => None,
             (None, Some(spoiler)) => Some(Fault::permanent(
                 format!(
-                    "nothing was committed, because {} failed and `commit_interval` is `run`",
-                    spoiler.report.object
+                    "nothing was committed, because {} failed and {}",
+                    spoiler.report.object,
+                    if run.commits_together {
+                        "`commit_interval` is `run`"
+                    } else {
+                        "tables with ON DELETE CASCADE between them are committed together"
+                    }
                 ),
                 "mend that object and run again",
             )),

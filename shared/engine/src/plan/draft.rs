@@ -33,6 +33,7 @@ pub(crate) struct Planner<'a> {
     pub work: Work,
     pub force: bool,
     pub reset: bool,
+    pub is_linked: bool,
     pub source: &'a dyn Source,
     pub target: &'a dyn Target,
 }
@@ -207,7 +208,8 @@ impl Planner<'_> {
                 "set `commit_interval` to a number of rows",
             ));
         }
-        Ok(traits.takes_whole_runs || (commits_together && claim.method != Method::Replace))
+        Ok(traits.takes_whole_runs
+            || ((commits_together || self.is_linked) && claim.method != Method::Replace))
     }
 
     fn drift(&self, survey: &Survey<'_>) -> Result<Drift> {
@@ -289,6 +291,8 @@ impl Planner<'_> {
         };
         Claim {
             table: chosen.table.clone(),
+            ledger_name: state.ledger_name.clone(),
+            is_linked: self.is_linked,
             run: self.run_id.to_owned(),
             epoch: state.record.as_ref().map_or(0, |record| record.epoch) + 1,
             now: probe.now,

@@ -56,6 +56,7 @@ impl Engine {
             work: work_for(run, &chosen),
             force: run.request.force && run.round == 0,
             reset: self.is_reset_pending(&run.request.task, &chosen.name).await?,
+            is_linked: run.linked.contains(&turn.object),
             source: &*source,
             target: &*target,
         };

@@ -15,7 +15,17 @@ pub struct Publication<'a> {
     /// The sum over every batch that is not in `pending`.
     pub applied: Counts,
     /// Batches to apply in the publishing transaction. One that has a receipt only adds its counts.
-    pub pending: BoxStream<'a, Result<Batch>>,
+    pub pending: Batches<'a>,
+}
+
+/// Each call gives the same batches in the same order.
+pub type Batches<'a> = Box<dyn Fn() -> BoxStream<'a, Result<Batch>> + Send + Sync + 'a>;
+
+/// A foreign key with `ON DELETE CASCADE`, by the names of its two tables.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Cascade {
+    pub parent: String,
+    pub child: String,
 }
 
 /// Every write checks the fence, by the rules in [`strandline_model::fence`], in its own transaction.
@@ -42,6 +52,16 @@ pub trait Target: Send + Sync {
 
     /// What would keep the table from being dropped and created again, such as "the view public.totals".
     async fn dependents(&self, _table: &TableName) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether `T` and `t` are one table, which may take the server to tell.
+    async fn table_names_ignore_case(&self) -> Result<bool> {
+        Ok(self.traits().names_ignore_case)
+    }
+
+    /// The foreign keys within `schema` through which our deletes would remove further rows.
+    async fn cascades(&self, _schema: Option<&str>) -> Result<Vec<Cascade>> {
         Ok(Vec::new())
     }
 

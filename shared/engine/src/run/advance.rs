@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use chrono::TimeDelta;
+use strandline_model::claim::TargetTraits;
 use strandline_model::config::Task;
 use strandline_model::decide::objects::{Chosen, Selection, is_pattern, rivals, select};
 use strandline_model::query::DescribeOptions;
@@ -98,6 +99,11 @@ impl Engine {
                 store.update(&keys::roster(&run.id), first).await?.unwrap_or_default()
             }
         };
+        let linked = match self.linked_objects(run, &roster).await {
+            // Each object reports the failure for itself, and a continuous run goes on.
+            Err(_) if run.round > 0 || roster.len() == 1 => run.linked.clone(),
+            linked => linked?,
+        };
         let marker = |(object, chosen): (u32, &Chosen)| {
             let open = Open { object, chosen: chosen.clone(), sent: Sent::Nothing };
             store.item(keys::open(&run.id, Turn { round: run.round, object }), 1, &open)
@@ -110,6 +116,7 @@ impl Engine {
         store.put_all(items).await?;
         self.move_on(run, |run| {
             (run.phase, run.objects) = (Phase::Working, roster.len() as u32);
+            run.linked.clone_from(&linked);
             run.warnings.extend(warnings.iter().cloned());
             run.api_calls += api_calls;
         })
@@ -122,7 +129,7 @@ impl Engine {
         let markers =
             store.list::<Open>(&keys::opens(&run.id, run.round), Some(run.concurrency as usize)).await?;
         if markers.is_empty() {
-            if run.commits_together
+            if (run.commits_together || !run.linked.is_empty())
                 && !store.list::<u32>(&keys::helds(&run.id, run.round), Some(1)).await?.is_empty()
             {
                 return self.send(&run.id, [Step::Commit { round: run.round }]).await.map(|()| None);
@@ -174,5 +181,12 @@ pub(crate) async fn choose(
             catalog.retain(|listed| listed.name != rival.name);
         }
     }
-    select(task, &catalog, request, target.traits())
+    match select(task, &catalog, request, target.traits()) {
+        Err(_)
+            if target.traits().names_ignore_case && target.table_names_ignore_case().await == Ok(false) =>
+        {
+            select(task, &catalog, request, TargetTraits { names_ignore_case: false, ..target.traits() })
+        }
+        selection => selection,
+    }
 }

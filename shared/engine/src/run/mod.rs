@@ -2,6 +2,7 @@
 
 pub(crate) mod advance;
 mod end;
+mod links;
 mod recover;
 pub(crate) mod start;
 mod sweep;

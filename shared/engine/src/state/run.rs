@@ -15,6 +15,9 @@ pub(crate) struct Run {
     pub target: String,
     pub concurrency: u32,
     pub commits_together: bool,
+    /// The objects of this round whose tables a cascading foreign key joins.
+    #[serde(default)]
+    pub linked: Vec<u32>,
 
     pub phase: Phase,
     pub round: u32,
@@ -81,6 +84,7 @@ impl Run {
             target: task.target.clone(),
             concurrency: task.concurrency.max(1),
             commits_together: task.commit_interval == CommitInterval::Run,
+            linked: Vec::new(),
             phase: Phase::Queued,
             round: 0,
             objects: 0,
@@ -100,6 +104,11 @@ impl Run {
 
     pub fn end(&mut self, at: Instant, ending: Ending) {
         (self.phase, self.paused) = (Phase::Ended { at, ending }, None);
+    }
+
+    /// Whether the object waits for the round's last transaction.
+    pub fn is_published_jointly(&self, object: u32) -> bool {
+        self.commits_together || self.linked.contains(&object)
     }
 
     pub fn has_ended(&self) -> bool {

@@ -1,6 +1,7 @@
 //! A connection as written, and the endpoint that it becomes once its references have been read.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -44,10 +45,17 @@ const FILES_KEYS: &[&str] = &["format", "compression", "split"];
 const CSV_KEYS: &[&str] = &["delimiter", "null", "bom", "spreadsheet"];
 
 /// A connection as written, with its references unresolved.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Connection {
     pub(super) keys: ConnectionKeys,
     pub(super) base_dir: PathBuf,
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let url = address::without_password(&self.keys.url.0.masked("***"));
+        f.debug_struct("Connection").field("url", &url).field("keys", &self.keys).finish()
+    }
 }
 
 /// Gives each reference's value.

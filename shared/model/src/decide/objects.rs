@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use super::names::table_name;
 use crate::claim::{OWN_PREFIX, TargetTraits};
-use crate::config::{ObjectOptions, Task, redacted};
+use crate::config::{Deletes, Load, ObjectOptions, Task, redacted};
 use crate::query::Listed;
 use crate::request::{Request, Trigger};
 use crate::schema::TableName;
@@ -73,6 +73,17 @@ pub fn options_for(task: &Task, chosen: &Chosen) -> Result<ObjectOptions> {
         options.inherited_excludes.push(options_at(*at)?.exclude.clone());
     }
     Ok(options)
+}
+
+/// Whether a run can delete rows of the object's table, as far as the config alone tells.
+pub fn may_remove_rows(options: &ObjectOptions, chosen: &Chosen, is_refresh: bool) -> bool {
+    match options.load {
+        Some(Load::Append | Load::Changes) => false,
+        Some(Load::Full) => true,
+        // A table that lacks a pattern's cursor is loaded in full.
+        None if chosen.by_pattern => true,
+        _ => is_refresh || options.cursor.is_none() || options.deletes == Some(Deletes::Hard),
+    }
 }
 
 fn entry_of<'a>(task: &'a Task, object: &str) -> Option<&'a (String, ObjectOptions)> {

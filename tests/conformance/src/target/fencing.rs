@@ -168,8 +168,8 @@ pub async fn broken_stream_publishes_nothing(fixture: &impl TargetFixture) -> Re
         run(fixture, plan.clone(), &["1|old|x"]).await?;
         let claim = claimed(fixture, plan).await?;
         let batch = whole(&claim, "b0", &["2|new|x"])?;
-        let pending =
-            stream::iter([Ok(batch.clone()), Err(Fault::transient("the stage is away", "wait"))]).boxed();
+        let broken = [Ok(batch.clone()), Err(Fault::transient("the stage is away", "wait"))];
+        let pending = Box::new(move || stream::iter(broken.clone()).boxed());
         let outcome =
             target.publish(vec![Publication { claim: &claim, applied: Counts::default(), pending }]).await;
         assert!(outcome.as_ref().is_err_and(Fault::is_transient), "{outcome:?}");

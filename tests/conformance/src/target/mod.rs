@@ -144,7 +144,7 @@ async fn publish(
 }
 
 fn publication(claim: &Claim, applied: Counts, pending: Vec<Batch>) -> Publication<'_> {
-    Publication { claim, applied, pending: stream::iter(pending).map(Ok).boxed() }
+    Publication { claim, applied, pending: Box::new(move || stream::iter(pending.clone()).map(Ok).boxed()) }
 }
 
 fn items() -> ClaimBuilder {

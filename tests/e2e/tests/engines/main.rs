@@ -1,6 +1,7 @@
 //! SQLite, MySQL and every pair of the three databases, through the command line.
 
 mod copy;
+mod mysql_ddl;
 mod mysql_server;
 mod mysql_source;
 mod mysql_stored;

@@ -99,9 +99,9 @@ fn t1_rows_that_another_database_refers_to_are_updated_in_place() {
     copy.run();
     assert_eq!((copy.target.count("t WHERE v = 'new'"), other.count("child")), (2, 1));
 
-    copy.project.run(&["reset", "--yes"]).success();
-    copy.fails().says("foreign key");
+    copy.project.run(&["reset", "--yes"]).exits(1).says("foreign key");
     other.execute("DROP TABLE child");
+    copy.project.run(&["reset", "--yes"]).success();
     assert_eq!(copy.run()["inserted"], 2);
 }
 

@@ -51,7 +51,7 @@ fn v4_unsigned_bigint_is_a_key_and_a_cursor() {
             "INSERT INTO t VALUES (18446744073709551615); DELETE FROM t WHERE id = 9223372036854775808",
         );
         let object = copy.run();
-        assert_eq!((&object["read"], &object["watermark"]), (&2.into(), &u64::MAX.into()));
+        assert_eq!((&object["inserted"], &object["watermark"]), (&1.into(), &u64::MAX.into()));
         assert_eq!(
             copy.rows("id"),
             ["0", "18446744073709551614", "18446744073709551615", "9223372036854775807"]

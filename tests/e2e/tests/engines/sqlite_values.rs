@@ -141,3 +141,25 @@ fn a_widened_decimal_keeps_its_rows_and_view() {
     let totals = copy.target.lines("SELECT rtrim(total, '0') FROM totals");
     assert_eq!(totals, ["0.1", "12345678901234567890.12"]);
 }
+
+#[test]
+fn numbers_in_a_time_column_share_one_unit() {
+    let columns = [
+        (
+            "(1704448800000), (1704448800001), (31536000000), (-1000)",
+            ["1969-12-31 23:59:59", "1971-01-01 00:00:00"],
+        ),
+        ("(1704448800), (1704448801), (31536000), (-1)", ["1969-12-31 23:59:59", "1971-01-01 00:00:00"]),
+    ];
+    for (numbers, oldest) in columns {
+        let sql =
+            format!("CREATE TABLE t (at DATETIME NOT NULL PRIMARY KEY); INSERT INTO t VALUES {numbers}");
+        let copy = Copy::new(Sqlite, Postgres, &sql, "load: upsert, deletes: hard");
+        copy.run();
+        assert_eq!(copy.run()["deleted"], 0);
+        assert_eq!(copy.rows("at")[..2], oldest);
+    }
+    let sql =
+        "CREATE TABLE t (at DATETIME); INSERT INTO t VALUES (1704448800000), (1704448800001), (1704448800)";
+    Copy::new(Sqlite, Postgres, sql, "").fails().says("which unit `1704448800`");
+}

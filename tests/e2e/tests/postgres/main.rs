@@ -35,6 +35,7 @@ mod locks;
 mod pair;
 mod row_security;
 mod spelling;
+mod stored;
 mod targets;
 mod transactions;
 mod values;

@@ -78,7 +78,7 @@ fn refreshed_sandbox_does_not_empty_the_target() {
 #[test]
 fn rows_of_a_refreshed_sandbox_arrive_although_their_stamps_are_old() {
     for (deletes, expected) in [("hard", "copied"), ("ignore", "copied old")] {
-        let replica = Replica::new(&format!("Account: {{deletes: {deletes}}}"));
+        let replica = Replica::new(&format!("Account: {{deletes: {deletes}, max_deletes: 100%}}"));
         replica.accounts(["old"]);
         replica.run();
         replica.org().refresh_sandbox();

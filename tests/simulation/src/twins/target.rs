@@ -65,6 +65,11 @@ impl MemoryTarget {
         for batch in pending {
             total += self.apply_to(table, claim, batch)?;
         }
+        let mut receipted = Counts::default();
+        table.receipts.values().for_each(|counts| receipted += *counts);
+        if receipted != total && self.flaw.is_none() {
+            return Err(fence::lost_commits(claim));
+        }
         if claim.method == Method::Replace {
             table.live = table.unpublished.take();
         }
@@ -100,6 +105,7 @@ impl Target for MemoryTarget {
             has_rows: table.live.as_ref().is_some_and(|live| !live.rows.is_empty()),
             columns: table.live.as_ref().map(|live| live.columns.clone()).unwrap_or_default(),
             record: table.record.clone(),
+            ledger_name: None,
             has_rejects: !table.quarantine.is_empty(),
             was_tampered_with: table.was_recreated,
         }))
@@ -134,7 +140,7 @@ impl Target for MemoryTarget {
         for Publication { claim, applied, pending } in publications {
             let is_done =
                 self.with(&claim.table, |table| fence::published(table.record.as_ref(), claim).is_some());
-            fetched.push((claim, applied, if is_done { Vec::new() } else { pending.try_collect().await? }));
+            fetched.push((claim, applied, if is_done { Vec::new() } else { pending().try_collect().await? }));
         }
         let (mut changed, mut totals) = (Vec::new(), Vec::new());
         for (claim, applied, pending) in fetched {

@@ -217,9 +217,8 @@ impl Target for Worker {
         let claims: Vec<_> = publications.iter().map(|publication| publication.claim).collect();
         let mut watched = Vec::new();
         for Publication { claim, applied, pending } in publications {
-            let pending = pending
-                .inspect_ok(|batch| self.show(Event::BatchGiven { rows: batch.rows.num_rows() }))
-                .boxed();
+            let show = |batch: &Batch| self.show(Event::BatchGiven { rows: batch.rows.num_rows() });
+            let pending = Box::new(move || pending().inspect_ok(show).boxed());
             watched.push(Publication { claim, applied, pending });
         }
         self.write(Port::Target.many("publish", claims.len()), &claims, self.world.target.publish(watched))

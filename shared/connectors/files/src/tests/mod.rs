@@ -144,5 +144,11 @@ async fn publish(
     claim: &Claim,
     applied: Counts,
 ) -> strandline_model::Result<Vec<Counts>> {
-    target.publish(vec![Publication { claim, applied, pending: Box::pin(futures::stream::empty()) }]).await
+    target
+        .publish(vec![Publication {
+            claim,
+            applied,
+            pending: Box::new(|| Box::pin(futures::stream::empty())),
+        }])
+        .await
 }

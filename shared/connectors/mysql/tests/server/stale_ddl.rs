@@ -24,9 +24,8 @@ async fn fill(target: &dyn Target, row: &str) -> Result<Claim> {
 }
 
 async fn publish(target: &dyn Target, claim: &Claim) -> strandline_model::Result<Vec<Counts>> {
-    target
-        .publish(vec![Publication { claim, applied: Counts::default(), pending: stream::empty().boxed() }])
-        .await
+    let applied = Counts { read: 1, inserted: 1, ..Counts::default() };
+    target.publish(vec![Publication { claim, applied, pending: Box::new(|| stream::empty().boxed()) }]).await
 }
 
 /// Lets the work go on through so many waits. Returns whether it has ended.

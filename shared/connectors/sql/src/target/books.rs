@@ -1,7 +1,7 @@
 //! The bookkeeping tables, which live in the schema of the tables that they speak of.
 
 use strandline_model::batch::Counts;
-use strandline_model::claim::OWN_PREFIX;
+use strandline_model::claim::{Claim, OWN_PREFIX};
 use strandline_model::record::TableRecord;
 use strandline_model::schema::{Column, Kind, TableName};
 use strandline_model::{Result, format};
@@ -53,10 +53,15 @@ pub struct Books<'a> {
 }
 
 impl<'a> Books<'a> {
-    pub fn new(database: &'a dyn Database, table: &'a TableName) -> Self {
-        let name =
-            if database.traits().names_ignore_case { table.name.to_lowercase() } else { table.name.clone() };
+    /// Without a `name`, the table goes by its own, in lower case where the system may ignore case.
+    pub fn new(database: &'a dyn Database, table: &'a TableName, name: Option<String>) -> Self {
+        let folds = database.traits().names_ignore_case;
+        let name = name.unwrap_or_else(|| if folds { table.name.to_lowercase() } else { table.name.clone() });
         Self { database, table, name }
+    }
+
+    pub fn of(database: &'a dyn Database, claim: &'a Claim) -> Self {
+        Self::new(database, &claim.table, claim.ledger_name.clone())
     }
 
     /// Stands for the table where its name would be too long.

@@ -1,7 +1,7 @@
 //! Taking a table's fence, and giving it up.
 
 use strandline_model::batch::Counts;
-use strandline_model::claim::{Claim, Method};
+use strandline_model::claim::{Claim, ColumnChange, Method};
 use strandline_model::fence;
 
 use super::books::Books;
@@ -13,6 +13,10 @@ use crate::{Lock, SqlResult, Table, query};
 /// The record is committed last, so a claim that holds the fence has nothing left to do.
 pub async fn claim(books: &Books<'_>, claim: &Claim) -> SqlResult<()> {
     let database = books.database;
+    let adds_columns = claim.changes.iter().any(|change| matches!(change, ColumnChange::Add(_)));
+    if adds_columns && !database.has_transactional_ddl() {
+        announce_columns(books, claim).await?;
+    }
     let mut transaction = Transaction::begin(database).await?;
     transaction.push(books.reserve_record());
     let record = transaction.push(books.select_record(Some(Lock::Exclusive)));
@@ -23,6 +27,15 @@ pub async fn claim(books: &Books<'_>, claim: &Claim) -> SqlResult<()> {
         clear_up(&mut transaction, books).await?;
         let live = database.table(&replies[catalog])?.filter(|_| !claim.recreate);
         prepare(&mut transaction, books, claim, live).await?;
+    }
+    transaction.commit().await
+}
+
+async fn announce_columns(books: &Books<'_>, claim: &Claim) -> SqlResult<()> {
+    let mut transaction = Transaction::begin(books.database).await?;
+    let current = books.record(&transaction.ask(books.select_record(Some(Lock::Exclusive))).await?)?;
+    if let Some(record) = fence::announce_columns(current.as_ref(), claim) {
+        transaction.push(books.write_record(&record)?);
     }
     transaction.commit().await
 }

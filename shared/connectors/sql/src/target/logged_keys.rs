@@ -11,7 +11,7 @@ use strandline_model::data::RecordBatch;
 use strandline_model::data::digest::digests;
 use strandline_model::data::keys::{KeyText, key_batch};
 use strandline_model::query::{Query, Slice, Split};
-use strandline_model::schema::{Column, TableName, arrow_schema};
+use strandline_model::schema::{Column, arrow_schema};
 use strandline_model::sift::Seen;
 use strandline_model::{Fault, Result};
 
@@ -24,20 +24,18 @@ const PAGE_ROWS_MAX: usize = 10_000;
 /// A slice is the halves of the last identity read, or null.
 pub struct LoggedKeys {
     database: Arc<dyn Database>,
-    table: TableName,
+    claim: Claim,
     key: Vec<Column>,
 }
 
 impl LoggedKeys {
     pub fn new(database: Arc<dyn Database>, claim: &Claim) -> Self {
-        Self { database, table: claim.table.clone(), key: claim.key_columns() }
+        Self { database, claim: claim.clone(), key: claim.key_columns() }
     }
 
     async fn live_entries(&self, condition: String) -> Result<Vec<(u128, Seen)>> {
-        let select = seen::select(
-            &Books::new(&*self.database, &self.table),
-            &format!("delivered > 0 AND {condition}"),
-        );
+        let select =
+            seen::select(&Books::of(&*self.database, &self.claim), &format!("delivered > 0 AND {condition}"));
         seen::parse(&query(&*self.database, vec![select]).await?[0])
     }
 

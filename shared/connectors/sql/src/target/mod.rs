@@ -3,9 +3,12 @@
 mod apply;
 mod bisect;
 mod books;
+mod checked;
 mod claim;
 mod ddl;
 mod fit;
+mod foreign_keys;
+mod ledger_name;
 mod logged_keys;
 mod mark;
 mod merge;
@@ -14,6 +17,7 @@ mod publish;
 mod refill;
 mod rejects;
 mod seen;
+mod swap;
 mod transaction;
 mod writes;
 
@@ -21,7 +25,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
-use strandline_engine::ports::{Publication, Rows, Target};
+use strandline_engine::ports::{Cascade, Publication, Rows, Target};
 use strandline_model::batch::{Batch, Counts};
 use strandline_model::claim::{Claim, Method, TableState, TargetTraits};
 use strandline_model::data::keys::KeyText;
@@ -30,6 +34,7 @@ use strandline_model::{FaultKind, Result, fence};
 
 use self::books::Books;
 pub(crate) use self::fit::Fit;
+use self::foreign_keys::ForeignKey;
 use self::logged_keys::LoggedKeys;
 use self::mark::Mark;
 use self::transaction::Transaction;
@@ -44,8 +49,8 @@ impl SqlTarget {
         Self { database }
     }
 
-    fn books<'a>(&'a self, table: &'a TableName) -> Books<'a> {
-        Books::new(&*self.database, table)
+    fn books<'a>(&'a self, claim: &'a Claim) -> Books<'a> {
+        Books::of(&*self.database, claim)
     }
 
     /// A statement whose table is missing gives no rows.
@@ -79,7 +84,7 @@ impl SqlTarget {
     /// A table may be missing because the fence itself is gone.
     async fn blaming_fence<T>(&self, claim: &Claim, outcome: SqlResult<T>) -> Result<T> {
         if let Err(SqlError::Missing(_)) = outcome {
-            let books = self.books(&claim.table);
+            let books = self.books(claim);
             fence::admit(books.record(&self.ask([books.select_record(None)]).await?[0])?.as_ref(), claim)?;
         }
         Ok(outcome?)
@@ -88,7 +93,8 @@ impl SqlTarget {
     /// Commits a full load's last batches ahead of its swap. Nobody sees them yet, and a reader that
     /// waits for the swap will find them in its snapshot.
     async fn fill_unpublished(&self, publication: &mut Publication<'_>) -> Result<()> {
-        let mut pending = std::mem::replace(&mut publication.pending, futures::stream::empty().boxed());
+        let mut pending =
+            std::mem::replace(&mut publication.pending, Box::new(|| futures::stream::empty().boxed()))();
         while let Some(batch) = pending.try_next().await? {
             match self.apply(publication.claim, batch).await {
                 // Publishing tells a repeat from a takeover.
@@ -115,7 +121,9 @@ impl Target for SqlTarget {
     }
 
     async fn inspect(&self, name: &TableName) -> Result<TableState> {
-        let (books, table) = (self.books(name), describe(&*self.database, name).await?);
+        let table = describe(&*self.database, name).await?;
+        let ledger_name = self.ledger_name(name, table.is_some()).await?;
+        let books = Books::new(&*self.database, name, ledger_name.clone());
         let mark = match table {
             Some(_) => Mark::select(&*self.database, name),
             None => "SELECT 0".to_owned(),
@@ -132,6 +140,7 @@ impl Target for SqlTarget {
                 && published.is_some_and(|then| mark.shows_tampering_since(&then)),
             columns: table.map(|table| table.columns).unwrap_or_default(),
             record,
+            ledger_name,
             has_rejects: !replies[1].rows.is_empty(),
         })
     }
@@ -141,19 +150,31 @@ impl Target for SqlTarget {
         Ok(self.ask([select]).await?.into_iter().flat_map(|reply| reply.rows).flatten().flatten().collect())
     }
 
+    async fn table_names_ignore_case(&self) -> Result<bool> {
+        Ok(match self.database.namesakes(&TableName { schema: None, name: String::new() }) {
+            Some(namesakes) => self.ask([namesakes]).await?[0].text().is_none(),
+            None => self.traits().names_ignore_case,
+        })
+    }
+
+    async fn cascades(&self, schema: Option<&str>) -> Result<Vec<Cascade>> {
+        let keys = ForeignKey::all(&*self.database, schema).await?.into_iter().filter(|key| key.cascades);
+        Ok(keys.map(|key| Cascade { parent: key.parent, child: key.child }).collect())
+    }
+
     fn explain(&self, claim: &Claim) -> Vec<String> {
         ddl::explain(&*self.database, claim)
     }
 
     async fn claim(&self, claim: &Claim) -> Result<()> {
-        let books = self.books(&claim.table);
+        let books = self.books(claim);
         Self::with_books(&books, || claim::claim(&books, claim)).await
     }
 
     async fn apply(&self, claim: &Claim, batch: Batch) -> Result<Counts> {
         let applied = async {
             let mut transaction = Transaction::begin(&*self.database).await?;
-            let counts = apply::apply(&mut transaction, &self.books(&claim.table), claim, batch).await?;
+            let counts = apply::apply(&mut transaction, &self.books(claim), claim, batch).await?;
             transaction.commit().await.map(|()| counts)
         };
         self.blaming_fence(claim, applied.await).await
@@ -172,7 +193,7 @@ impl Target for SqlTarget {
     }
 
     async fn release(&self, claim: &Claim) -> Result<Option<Counts>> {
-        let books = self.books(&claim.table);
+        let books = self.books(claim);
         Self::with_books(&books, || claim::release(&books, claim)).await
     }
 
@@ -186,6 +207,7 @@ impl Target for SqlTarget {
     }
 
     async fn rejected_keys(&self, table: &TableName) -> Result<Vec<KeyText>> {
-        Ok(rejects::keys(&self.ask([rejects::select_keys(&self.books(table))]).await?[0]))
+        let books = Books::new(&*self.database, table, self.ledger_name(table, true).await?);
+        Ok(rejects::keys(&self.ask([rejects::select_keys(&books)]).await?[0]))
     }
 }

@@ -1,159 +1,226 @@
 //! Makes runs visible, and closes their fences.
+//!
+//! Tables that foreign keys join are written parents first. A row that others still point at is deleted last,
+//! once they point elsewhere, so that the delete does not cascade to rows that the source still has.
 
 use futures::TryStreamExt;
-use strandline_engine::ports::Publication;
-use strandline_model::batch::Counts;
+use strandline_engine::ports::{Batches, Publication};
+use strandline_model::batch::{Batch, Counts, Op};
 use strandline_model::claim::{Claim, Method};
+use strandline_model::data::views;
 use strandline_model::{Fault, fence};
 
 use super::apply::apply;
 use super::books::Books;
+use super::foreign_keys::{ForeignKey, any_referenced, parents_first};
 use super::mark::Mark;
-use super::refill::refill;
+use super::refill::Refill;
 use super::rejects::Quarantine;
+use super::swap::try_swap;
 use super::transaction::Transaction;
-use super::{ddl, rejects, seen};
+use super::{rejects, seen};
+use crate::rows::LOOKUP_KEYS_MAX;
 use crate::table::gone;
-use crate::{Database, Lock, SqlError, SqlResult, Swap, Table};
+use crate::{Database, Lock, SqlError, SqlResult};
 
 /// The batches of a `Replace` must have been committed already.
 pub async fn publish(database: &dyn Database, publications: Vec<Publication<'_>>) -> SqlResult<Vec<Counts>> {
+    let claims: Vec<&Claim> = publications.iter().map(|each| each.claim).collect();
+    let books: Vec<Books<'_>> = claims.iter().map(|claim| Books::of(database, claim)).collect();
+    let names: Vec<&str> = books.iter().map(|books| books.table.name.as_str()).collect();
+    let mut keys = Vec::new();
+    if let Some(linked) = publications.iter().find(|each| each.claim.is_linked) {
+        keys = ForeignKey::all(database, linked.claim.table.schema.as_deref()).await?;
+        keys.retain(|key| names.contains(&key.child.as_str()));
+    }
     let mut transaction = Transaction::begin(database).await?;
-    // Taking every fence first, in one order, keeps two publishers from a deadlock.
-    let mut order: Vec<usize> = (0..publications.len()).collect();
-    order.sort_by_key(|at| &publications[*at].claim.table);
-    let mut records = vec![0; order.len()];
-    for at in order {
-        records[at] = transaction
-            .push(Books::new(database, &publications[at].claim.table).select_record(Some(Lock::Exclusive)));
+    let mut totals = take_fences(&mut transaction, &books, &publications).await?;
+    let mut tables = Vec::new();
+    for at in parents_first(&names, &keys).into_iter().filter(|at| totals[*at].is_none()) {
+        let Publication { claim, applied, pending } = &publications[at];
+        let referrers = keys.iter().filter(|key| key.parent == names[at]).cloned().collect();
+        let mut table = Publishing {
+            at,
+            books: &books[at],
+            claim,
+            pending,
+            referrers,
+            total: *applied,
+            refill: None,
+            owes_deletes: true,
+        };
+        table.begin(&mut transaction, publications.len() == 1).await?;
+        tables.push(table);
     }
-    let replies = transaction.flush().await?;
-    let mut published = Vec::new();
-    for (Publication { claim, .. }, at) in publications.iter().zip(records) {
-        let record = Books::new(database, &claim.table).record(&replies[at])?;
-        let total = fence::published(record.as_ref(), claim);
-        if total.is_none() {
-            fence::admit(record.as_ref(), claim)?;
-        }
-        published.push(total);
+    for table in tables.iter_mut().rev() {
+        table.delete_unreferenced(&mut transaction).await?;
     }
-    let (is_alone, mut totals) = (publications.len() == 1, Vec::new());
-    for (publication, published) in publications.into_iter().zip(published) {
-        totals.push(match published {
-            Some(total) => total,
-            None => publish_one(&mut transaction, publication, is_alone).await?,
-        });
+    for table in &mut tables {
+        table.write(&mut transaction).await?;
+    }
+    for table in tables.iter_mut().rev() {
+        table.delete_rest(&mut transaction).await?;
+    }
+    for table in &tables {
+        table.store_record(&mut transaction).await?;
+        totals[table.at] = Some(table.total);
     }
     transaction.commit().await?;
+    Ok(totals.into_iter().flatten().collect())
+}
+
+/// Takes them in one order, which keeps two publishers from a deadlock. Gives the totals of those that an
+/// earlier attempt has published.
+async fn take_fences(
+    transaction: &mut Transaction<'_>,
+    books: &[Books<'_>],
+    publications: &[Publication<'_>],
+) -> SqlResult<Vec<Option<Counts>>> {
+    let mut order: Vec<usize> = (0..books.len()).collect();
+    order.sort_by_key(|at| books[*at].table);
+    let asked = transaction
+        .push_all(order.iter().map(|at| books[*at].select_record(Some(Lock::Exclusive))).collect());
+    let mut totals = vec![None; books.len()];
+    for (at, reply) in order.into_iter().zip(&transaction.flush().await?[asked]) {
+        let (record, claim) = (books[at].record(reply)?, publications[at].claim);
+        totals[at] = fence::published(record.as_ref(), claim);
+        if totals[at].is_none() {
+            fence::admit(record.as_ref(), claim)?;
+        }
+    }
     Ok(totals)
 }
 
-async fn publish_one(
-    transaction: &mut Transaction<'_>,
-    publication: Publication<'_>,
-    is_alone: bool,
-) -> SqlResult<Counts> {
-    let Publication { claim, applied: mut total, mut pending } = publication;
-    let books = Books::new(transaction.database, &claim.table);
-    while let Some(batch) = pending.try_next().await? {
-        total += apply(transaction, &books, claim, batch).await?;
-    }
-    if books.receipted(&transaction.ask(books.select_receipts()).await?)? != total {
-        return Err(SqlError::Other(Fault::permanent(
-            format!("the target has lost rows of {} that it had committed during this run", claim.table),
-            "run again; if the server crashed or failed over, see that it writes each commit to disk",
-        )));
-    }
-    if total.rejected > 0 {
-        // Batches that ran side by side did not see each other's rejects.
-        Quarantine::new(&books, claim, &transaction.ask(Quarantine::select(&books, claim)).await?)
-            .check_room()?;
-    }
-    if claim.method == Method::Replace {
-        let rejected = replace(transaction, &books, claim, is_alone).await?;
-        total.inserted = total.inserted.saturating_sub(rejected);
-        total.rejected += rejected;
-        transaction.push_all(rejects::publish(&books));
-        transaction.push(seen::forget_all(&books));
-    }
-    let mark = Mark::read(&transaction.ask(Mark::select(books.database, &claim.table)).await?);
-    let mut record = fence::publish(claim, total);
-    if let Some(memory) = &mut record.memory {
-        memory.table_mark = Some(mark.published(claim, total)?);
-    }
-    transaction.push(books.write_record(&record)?);
-    Ok(total)
+struct Publishing<'a, 'p> {
+    /// Its position among the publications.
+    at: usize,
+    books: &'a Books<'a>,
+    claim: &'a Claim,
+    pending: &'a Batches<'p>,
+    /// The foreign keys through which this publication's tables point at it.
+    referrers: Vec<ForeignKey>,
+    total: Counts,
+    refill: Option<Refill<'a>>,
+    /// The refill has yet to delete the rows that left the source.
+    owes_deletes: bool,
 }
 
-/// Returns how many more rows were rejected.
-async fn replace(
-    transaction: &mut Transaction<'_>,
-    books: &Books<'_>,
-    claim: &Claim,
-    is_alone: bool,
-) -> SqlResult<u64> {
-    let (database, swap) = (books.database, books.swap());
-    let asked = [&swap.live, &swap.unpublished].map(|table| transaction.push_all(database.describe(table)));
-    let replies = transaction.flush().await?;
-    let [live, unpublished] = asked.map(|at| database.table(&replies[at]));
-    let (mut live, Some(unpublished)) = (live?, unpublished?) else {
-        // An earlier attempt made the swap, and died before it stored the record.
-        return transaction
-            .describe(&swap.retired)
-            .await?
-            .map(|_| 0)
-            .ok_or_else(|| gone(&swap.unpublished).into());
-    };
-    if let (Some(live), Some(references)) = (&mut live, database.references(&swap.live)) {
-        live.is_referenced = !transaction.ask(references).await?.rows.is_empty();
-        // The foreign key would follow the retired table, which could then never be dropped.
-        if live.is_referenced && claim.recreate {
-            let cause = format!("{} cannot be created again while a foreign key points at it", claim.table);
-            return Err(Fault::permanent(cause, "drop the foreign key, and run again").into());
+impl Publishing<'_, '_> {
+    async fn begin(&mut self, transaction: &mut Transaction<'_>, is_alone: bool) -> SqlResult<()> {
+        if self.claim.method == Method::Replace {
+            self.check_receipts(transaction).await?;
+            if let Some(live) = try_swap(transaction, self.books, self.claim, is_alone).await? {
+                self.refill = Some(Refill::new(transaction, self.books, self.claim, live).await?);
+            }
         }
+        Ok(())
     }
-    if database.builds_key_last() && !claim.primary_key().is_empty() {
-        build_key(transaction, claim, &swap).await?;
+
+    /// Whether the batch removes rows, and so has a turn of its own.
+    fn is_ordered_delete(&self, batch: &Batch) -> bool {
+        let claim = self.claim;
+        claim.is_linked && batch.op == Op::Delete && claim.method == Method::Merge && !claim.soft_deletes
     }
-    if let Some(live) = live.as_ref().filter(|_| !claim.recreate) {
-        // A swap is outside every snapshot, so it could show one table of a run before the others.
-        if !(is_alone && has_same_shape(claim, live, &unpublished) && is_free(transaction, &swap).await?) {
-            return refill(transaction, books, claim, live).await;
+
+    /// Deleting first frees unique values for the rows that take them over.
+    async fn delete_unreferenced(&mut self, transaction: &mut Transaction<'_>) -> SqlResult<()> {
+        if let Some(refill) = &mut self.refill {
+            if !any_referenced(transaction, &self.claim.table, &self.referrers, &refill.is_stale()).await? {
+                self.total.rejected += refill.delete_stale(transaction).await?;
+                self.owes_deletes = false;
+            }
+        } else if self.claim.is_linked {
+            let mut batches = (self.pending)();
+            while let Some(batch) = batches.try_next().await? {
+                if self.is_ordered_delete(&batch) && !self.is_referenced(transaction, &batch).await? {
+                    // `delete_rest` takes the counts from its receipt.
+                    apply(transaction, self.books, self.claim, batch).await?;
+                }
+            }
         }
+        Ok(())
     }
-    transaction.define(&claim.table, database.swap(&swap, live.is_some())).await?;
-    Ok(0)
-}
 
-async fn build_key(transaction: &mut Transaction<'_>, claim: &Claim, swap: &Swap) -> SqlResult<()> {
-    let (database, key) = (transaction.database, claim.primary_key());
-    let add = format!(
-        "ALTER TABLE {} ADD PRIMARY KEY ({})",
-        database.qualified(&swap.unpublished),
-        ddl::names(database, key)
-    );
-    match transaction.ask(add).await {
-        Err(SqlError::BadRow { reason, .. }) => Err(SqlError::Other(Fault::permanent(
-            format!("the key ({}) cannot be the primary key of {}: {reason}", key.join(", "), claim.table),
-            "set `primary_key` to columns that are unique, or to `[]`",
-        ))),
-        other => other.map(drop),
+    async fn is_referenced(&self, transaction: &mut Transaction<'_>, batch: &Batch) -> SqlResult<bool> {
+        let (database, name, key) = (transaction.database, &self.claim.table, self.claim.key_columns());
+        let table = transaction.describe(name).await?.ok_or_else(|| gone(name))?;
+        let stored = table.stored(name, &key, database.traits().names_ignore_case)?;
+        let columns: Vec<String> =
+            stored.iter().map(|part| format!("t.{}", database.quote(&part.name))).collect();
+        let (schema, views) = (batch.rows.schema(), views(&batch.rows)?);
+        let places: Vec<usize> = key
+            .iter()
+            .map(|part| schema.index_of(&part.name))
+            .collect::<Result<_, _>>()
+            .map_err(Fault::from)?;
+        let literals = |row| {
+            let parts = stored.iter().zip(&key).zip(&places);
+            parts
+                .map(|((stored, wanted), at)| database.literal(stored, wanted, views[*at].get(row)))
+                .collect()
+        };
+        let keys: Vec<Vec<String>> = (0..batch.rows.num_rows()).map(literals).collect();
+        for some in keys.chunks(LOOKUP_KEYS_MAX) {
+            if any_referenced(transaction, name, &self.referrers, &database.key_in(&columns, some)).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
-}
 
-fn has_same_shape(claim: &Claim, live: &Table, unpublished: &Table) -> bool {
-    let is_ours = live.unique_keys.is_empty() || live.unique_keys == [claim.primary_key()];
-    is_ours && live.columns == unpublished.columns && live.fills.is_empty() && !live.is_referenced
-}
-
-/// Asks once without the lock, so that a refill never holds readers up, and again under it.
-async fn is_free(transaction: &mut Transaction<'_>, swap: &Swap) -> SqlResult<bool> {
-    let database = transaction.database;
-    let lock = database.lock_table(&database.qualified(&swap.live));
-    let is_free = transaction.ask(database.swap_obstacles(swap)).await?.rows.is_empty();
-    if !is_free || lock.is_empty() {
-        return Ok(is_free);
+    async fn write(&mut self, transaction: &mut Transaction<'_>) -> SqlResult<()> {
+        if let Some(refill) = &self.refill {
+            let rejected = refill.write(transaction).await?;
+            self.total.inserted = self.total.inserted.saturating_sub(rejected);
+            self.total.rejected += rejected;
+        }
+        self.apply_pending(transaction, false).await
     }
-    transaction.push_all(lock);
-    Ok(transaction.ask(database.swap_obstacles(swap)).await?.rows.is_empty())
+
+    async fn delete_rest(&mut self, transaction: &mut Transaction<'_>) -> SqlResult<()> {
+        if let Some(refill) = self.refill.as_mut().filter(|_| self.owes_deletes) {
+            self.total.rejected += refill.delete_stale(transaction).await?;
+        }
+        if self.claim.is_linked { self.apply_pending(transaction, true).await } else { Ok(()) }
+    }
+
+    async fn apply_pending(&mut self, transaction: &mut Transaction<'_>, deletes: bool) -> SqlResult<()> {
+        let mut batches = (self.pending)();
+        while let Some(batch) = batches.try_next().await? {
+            if self.is_ordered_delete(&batch) == deletes {
+                self.total += apply(transaction, self.books, self.claim, batch).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn check_receipts(&self, transaction: &mut Transaction<'_>) -> SqlResult<()> {
+        let (books, claim) = (self.books, self.claim);
+        if books.receipted(&transaction.ask(books.select_receipts()).await?)? != self.total {
+            return Err(SqlError::Other(fence::lost_commits(claim)));
+        }
+        if self.total.rejected > 0 {
+            // Batches that ran side by side did not see each other's rejects.
+            Quarantine::new(books, claim, &transaction.ask(Quarantine::select(books, claim)).await?)
+                .check_room()?;
+        }
+        Ok(())
+    }
+
+    async fn store_record(&self, transaction: &mut Transaction<'_>) -> SqlResult<()> {
+        let (books, claim) = (self.books, self.claim);
+        if claim.method == Method::Replace {
+            transaction.push_all(rejects::publish(books));
+            transaction.push(seen::forget_all(books));
+        } else {
+            self.check_receipts(transaction).await?;
+        }
+        let mark = Mark::read(&transaction.ask(Mark::select(books.database, &claim.table)).await?);
+        let mut record = fence::publish(claim, self.total);
+        if let Some(memory) = &mut record.memory {
+            memory.table_mark = Some(mark.published(claim, self.total)?);
+        }
+        transaction.push(books.write_record(&record)?);
+        Ok(())
+    }
 }

@@ -1,4 +1,4 @@
-//! Publishes a full load into the live table itself, so that all that hangs on it stays.
+//! Publishes a full load into the live table itself, so that its indexes, grants and dependent objects stay.
 
 use std::ops::Range;
 
@@ -10,59 +10,130 @@ use strandline_model::schema::Column;
 
 use super::bisect::{Divisible, attempt, write_good_rows};
 use super::books::Books;
+use super::checked::Changes;
 use super::ddl::{names, stage};
+use super::foreign_keys::{ForeignKey, any_referenced};
 use super::merge::Merge;
 use super::rejects::Quarantine;
 use super::transaction::Transaction;
 use crate::pages::reject_of;
 use crate::{SqlError, SqlResult, Table};
+use strandline_model::Fault;
 
 /// Bad rows are looked for in windows of at least this many rows, and in at most this many windows.
 const WINDOW_ROWS_MIN: usize = 10_000;
 const WINDOWS_MAX: usize = 200;
 
-struct Refill<'a> {
-    claim: &'a Claim,
-    merge: &'a Merge<'a>,
-    /// The table that holds the new rows.
-    from: String,
-    rows: usize,
+pub struct Refill<'a> {
+    books: &'a Books<'a>,
+    merge: Merge<'a>,
+    /// The live table's columns that the load fills.
+    stored: Vec<Column>,
+    unpublished: String,
     /// Changed rows are updated. Otherwise they are deleted first, which frees their unique values.
     keeps_rows: bool,
 }
 
-/// Returns how many rows the live table refused.
-pub async fn refill(
-    transaction: &mut Transaction<'_>,
-    books: &Books<'_>,
-    claim: &Claim,
-    live: &Table,
-) -> SqlResult<u64> {
-    let database = books.database;
-    let unpublished = database.qualified(&books.swap().unpublished);
-    let stored = live.stored(&claim.table, &claim.table_columns(), database.traits().names_ignore_case)?;
-    let keeps_rows = live.is_referenced || live.columns.len() > stored.len();
-    let mut key = matching_key(transaction, claim, live, &stored, &unpublished).await?;
-    if !keeps_rows && !live.is_indexed_by(&key) {
-        key.clear();
+impl<'a> Refill<'a> {
+    pub async fn new(
+        transaction: &mut Transaction<'_>,
+        books: &'a Books<'a>,
+        claim: &'a Claim,
+        live: Table,
+    ) -> SqlResult<Self> {
+        let database = books.database;
+        let unpublished = database.qualified(&books.swap().unpublished);
+        let stored =
+            live.stored(&claim.table, &claim.table_columns(), database.traits().names_ignore_case)?;
+        let keeps_rows = live.is_referenced || live.columns.len() > stored.len();
+        let mut key = matching_key(transaction, claim, &live, &stored, &unpublished).await?;
+        if !keeps_rows && !live.is_indexed_by(&key) {
+            key.clear();
+        }
+        if key.is_empty() && live.is_referenced {
+            refuse_cascade(transaction, claim).await?;
+        }
+        let keeps_rows = keeps_rows && !key.is_empty();
+        let merge = Merge::new(database, claim, live, &stored, key);
+        Ok(Self { books, merge, stored, unpublished, keeps_rows })
     }
-    let keeps_rows = keeps_rows && !key.is_empty();
-    let merge = Merge::new(database, claim, live, &stored, key);
 
-    transaction.push(merge.delete_stale(&unpublished, !keeps_rows));
-    let rows = transaction.push(format!("SELECT count(*) FROM {unpublished}"));
-    let held = transaction.push(Quarantine::select(books, claim));
-    let replies = transaction.flush().await?;
-    let rows = replies[rows].number() as usize;
-    let refill = Refill { claim, merge: &merge, from: unpublished, rows, keeps_rows };
-    match attempt(transaction, &refill, 0..rows).await {
-        Err(SqlError::BadRow { .. }) => {}
-        other => return other.map(|_| 0),
+    /// The condition for the live rows, called `t`, that the source no longer has.
+    pub fn is_stale(&self) -> String {
+        self.merge.is_stale(&self.unpublished)
     }
-    let mut quarantine = Quarantine::new(books, claim, &replies[held]);
-    let rejected = refill.write_in_windows(transaction, &stored, &mut quarantine).await?;
-    quarantine.store(transaction)?;
-    Ok(rejected)
+
+    /// Returns how many deletes the live table refused.
+    pub async fn delete_stale(&mut self, transaction: &mut Transaction<'_>) -> SqlResult<u64> {
+        let all = Part { refill: self, from: self.unpublished.clone(), rows: 0, work: Work::DeleteOthers };
+        match attempt(transaction, &all, 0..0).await {
+            Err(SqlError::BadRow { .. }) if !self.merge.key.is_empty() => self.keeps_rows = true,
+            other => return other.map(|_| 0),
+        }
+        let (database, key) = (transaction.database, &self.merge.key);
+        let (stage, list) = (stage(database), names(database, key.iter().map(|column| &column.name)));
+        transaction.push_all(database.create_stage(&stage, &self.merge.live, key));
+        let stale = format!(
+            "INSERT INTO {stage} SELECT {list} FROM {} AS t WHERE {}",
+            self.merge.live,
+            self.is_stale()
+        );
+        let rows = transaction.ask(stale).await?.affected as usize;
+        self.write_staged(transaction, rows, Work::Delete).await
+    }
+
+    /// Returns how many rows the live table refused.
+    pub async fn write(&self, transaction: &mut Transaction<'_>) -> SqlResult<u64> {
+        let rows =
+            transaction.ask(format!("SELECT count(*) FROM {}", self.unpublished)).await?.number() as usize;
+        let all = Part { refill: self, from: self.unpublished.clone(), rows, work: Work::Write };
+        match attempt(transaction, &all, 0..rows).await {
+            Err(SqlError::BadRow { .. }) => {}
+            other => return other.map(|_| 0),
+        }
+        // Each window is copied to the stage, so that halving it does not scan the whole table again.
+        let (database, size) = (transaction.database, WINDOW_ROWS_MIN.max(rows.div_ceil(WINDOWS_MAX)));
+        let (stage, list) = (stage(database), names(database, self.stored.iter().map(|column| &column.name)));
+        let mut rejected = 0;
+        for start in (0..rows).step_by(size) {
+            let window = start..rows.min(start + size);
+            transaction.push_all(database.create_stage(&stage, &self.unpublished, &self.stored));
+            transaction
+                .push(format!("INSERT INTO {stage} SELECT {list} FROM {} AS s", all.select(window.clone())));
+            rejected += self.write_staged(transaction, window.len(), Work::Write).await?;
+        }
+        Ok(rejected)
+    }
+
+    async fn write_staged(
+        &self,
+        transaction: &mut Transaction<'_>,
+        rows: usize,
+        work: Work,
+    ) -> SqlResult<u64> {
+        let (books, claim, stage) = (self.books, self.merge.claim, stage(transaction.database));
+        let mut quarantine =
+            Quarantine::new(books, claim, &transaction.ask(Quarantine::select(books, claim)).await?);
+        let staged = Part { refill: self, from: stage.clone(), rows, work };
+        let rejected = write_good_rows(transaction, &staged, rows, &mut quarantine).await?.rejected;
+        transaction.push(books.database.drop_stage(&stage));
+        quarantine.store(transaction)?;
+        Ok(rejected)
+    }
+}
+
+/// Without a key every row is deleted, and would take with it the rows that point at it.
+async fn refuse_cascade(transaction: &mut Transaction<'_>, claim: &Claim) -> SqlResult<()> {
+    let mut referrers = ForeignKey::all(transaction.database, claim.table.schema.as_deref()).await?;
+    referrers.retain(|key| key.cascades && key.parent == claim.table.name);
+    if !any_referenced(transaction, &claim.table, &referrers, "1 = 1").await? {
+        return Ok(());
+    }
+    let cause = format!(
+        "{} has no key to match its rows by, and replacing them all would delete the rows that point at them",
+        claim.table
+    );
+    Err(Fault::permanent(cause, "set `primary_key`, or take ON DELETE CASCADE off the foreign key").into())
 }
 
 /// The claim's key, or else one of the live table's own if the new rows do not repeat it.
@@ -88,49 +159,48 @@ async fn matching_key(
     Ok(if repeats.rows.is_empty() { key } else { Vec::new() })
 }
 
-impl Refill<'_> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Work {
+    Write,
+    Delete,
+    /// Deletes the live rows that are not among these.
+    DeleteOthers,
+}
+
+/// Rows of the unpublished table, or of the stage.
+struct Part<'a> {
+    refill: &'a Refill<'a>,
+    from: String,
+    rows: usize,
+    work: Work,
+}
+
+impl Part<'_> {
     /// Nothing writes to the table now, so it gives its rows in the same order each time.
-    fn part(&self, rows: Range<usize>) -> String {
+    fn select(&self, rows: Range<usize>) -> String {
         if rows.len() == self.rows {
             return self.from.clone();
         }
         format!("(SELECT * FROM {} LIMIT {} OFFSET {})", self.from, rows.len(), rows.start)
     }
-
-    /// Each window is copied to the stage, so that halving it does not scan the whole table again.
-    async fn write_in_windows(
-        &self,
-        transaction: &mut Transaction<'_>,
-        stored: &[Column],
-        quarantine: &mut Quarantine<'_>,
-    ) -> SqlResult<u64> {
-        let (database, size) = (transaction.database, WINDOW_ROWS_MIN.max(self.rows.div_ceil(WINDOWS_MAX)));
-        let (stage, list) = (stage(database), names(database, stored.iter().map(|column| &column.name)));
-        let mut rejected = 0;
-        for start in (0..self.rows).step_by(size) {
-            let rows = size.min(self.rows - start);
-            transaction.push_all(database.create_stage(&stage, &self.from, stored));
-            transaction.push(format!(
-                "INSERT INTO {stage} SELECT {list} FROM {} AS s",
-                self.part(start..start + rows)
-            ));
-            let window = Refill { from: stage.clone(), rows, ..*self };
-            rejected += write_good_rows(transaction, &window, rows, quarantine).await?.rejected;
-            transaction.push(database.drop_stage(&stage));
-        }
-        Ok(rejected)
-    }
 }
 
 #[async_trait]
-impl Divisible for Refill<'_> {
+impl Divisible for Part<'_> {
     async fn write(&self, transaction: &mut Transaction<'_>, rows: Range<usize>) -> SqlResult<Written> {
-        let from = self.part(rows);
-        transaction.push_all(
-            self.merge.update_changed(&from, false).filter(|_| self.keeps_rows).into_iter().collect(),
-        );
-        transaction.ask(self.merge.insert_absent(&from)).await?;
-        Ok(Written::default())
+        let (Refill { merge, keeps_rows, .. }, from) = (self.refill, self.select(rows));
+        let mut changes = Changes::default();
+        match self.work {
+            Work::Write => {
+                if *keeps_rows {
+                    changes = Changes::updating(merge, &from, false);
+                }
+                changes.insert = Some(merge.insert_absent(&from));
+            }
+            Work::Delete => changes.delete = Some(merge.delete_matched(&from)),
+            Work::DeleteOthers => changes.delete = Some(merge.delete_stale(&from, !keeps_rows)),
+        }
+        changes.run(transaction, merge).await
     }
 
     async fn reject(
@@ -140,9 +210,13 @@ impl Divisible for Refill<'_> {
         column: Option<String>,
         reason: String,
     ) -> SqlResult<Reject> {
-        let columns = &self.claim.columns;
+        let Merge { claim, key, .. } = &self.refill.merge;
+        let is_there = |column: &&Column| {
+            self.work == Work::Write || key.iter().any(|part| part.name.eq_ignore_ascii_case(&column.name))
+        };
+        let columns: &Vec<Column> = &claim.columns.iter().filter(is_there).cloned().collect();
         let list = names(transaction.database, columns.iter().map(|column| &column.name));
-        let reply = transaction.ask(format!("SELECT {list} FROM {} AS s", self.part(row..row + 1))).await?;
+        let reply = transaction.ask(format!("SELECT {list} FROM {} AS s", self.select(row..row + 1))).await?;
         // A key must be spelt as in a batch, to be cleared when its row loads.
         let respelt = |(column, cell): (&Column, &Option<String>)| {
             let cell = cell.as_deref()?;
@@ -150,6 +224,6 @@ impl Divisible for Refill<'_> {
                 .map_or_else(|_| Some(cell.to_owned()), text::to_string)
         };
         let cells: Vec<_> = columns.iter().zip(reply.rows.iter().flatten()).map(respelt).collect();
-        Ok(reject_of(columns, &self.claim.key_columns(), &cells, column, reason))
+        Ok(reject_of(columns, &claim.key_columns(), &cells, column, reason))
     }
 }

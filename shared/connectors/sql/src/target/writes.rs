@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use async_trait::async_trait;
 use strandline_model::batch::{Batch, Op, Reject, Written};
-use strandline_model::claim::{Claim, Method};
+use strandline_model::claim::{Claim, DELETED_AT, Method};
 use strandline_model::data::RecordBatch;
 use strandline_model::schema::Column;
 use strandline_model::sift::Sift;
@@ -12,12 +12,13 @@ use strandline_model::{Fault, Result};
 
 use super::bisect::{Divisible, write_good_rows};
 use super::books::Books;
+use super::checked::{Changes, insert_all};
 use super::ddl::stage;
 use super::merge::Merge;
 use super::rejects::{Quarantine, reject_row};
 use super::seen;
 use super::transaction::Transaction;
-use crate::{Fill, SqlResult, Step, Table};
+use crate::{Fill, Hooks, SqlResult, Step, Table};
 
 pub struct Write<'a> {
     pub books: &'a Books<'a>,
@@ -84,7 +85,12 @@ impl Write<'_> {
         let sifted = sift.finish(&found)?;
         if sifted.rows.num_rows() > 0 {
             let live = self.books.database.qualified(&self.claim.table);
-            transaction.push_step(self.insert(live, &self.claim.table_columns(), &sifted.rows)?);
+            let insert = self.insert(live.clone(), &self.claim.table_columns(), &sifted.rows)?;
+            if self.table.hooks == Hooks::SkipRows {
+                insert_all(transaction, &live, insert, sifted.rows.num_rows() as u64).await?;
+            } else {
+                transaction.push_step(insert);
+            }
         }
         seen::remember(transaction, self.books, found, sifted.remember)?;
         transaction.flush().await?;
@@ -93,29 +99,25 @@ impl Write<'_> {
 
     async fn merge(&self, transaction: &mut Transaction<'_>, rows: RecordBatch) -> SqlResult<Written> {
         let (claim, stage, stored) = (self.claim, stage(self.books.database), self.stored(&self.columns)?);
-        let merge =
-            Merge::new(self.books.database, claim, self.table, &stored, self.stored(&claim.key_columns())?);
-        let (update, insert, delete) = match self.op {
-            Op::Upsert => {
-                (merge.update_changed(&stage, claim.soft_deletes), Some(merge.insert_absent(&stage)), None)
-            }
-            Op::InsertAbsent => (None, Some(merge.insert_absent(&stage)), None),
-            Op::Patch => (merge.update_changed(&stage, false), None, None),
-            Op::Delete if claim.soft_deletes => {
-                (None, None, Some(merge.mark_deleted(&stage, claim, self.table)?))
-            }
-            Op::Delete => (None, None, Some(merge.delete_matched(&stage))),
+        let key = self.stored(&claim.key_columns())?;
+        let merge = Merge::new(self.books.database, claim, self.table.clone(), &stored, key);
+        // A row that comes back loses its mark, also after `deletes: soft` was turned off.
+        let has_marks = self.table.column(DELETED_AT, false).is_some() && claim.column(DELETED_AT).is_none();
+        let insert = Some(merge.insert_absent(&stage));
+        let deleting = |delete| Changes { delete: Some(delete), ..Changes::default() };
+        let changes = match self.op {
+            Op::Upsert => Changes { insert, ..Changes::updating(&merge, &stage, has_marks) },
+            Op::InsertAbsent => Changes { insert, ..Changes::default() },
+            Op::Patch => Changes::updating(&merge, &stage, false),
+            Op::Delete if claim.soft_deletes => deleting(merge.mark_deleted(&stage)?),
+            Op::Delete => deleting(merge.delete_matched(&stage)),
             Op::Insert | Op::Forget => {
                 return Err(Fault::bug(format!("{:?} cannot be merged", self.op)).into());
             }
         };
         transaction.push(format!("DELETE FROM {stage}"));
         transaction.push_step(Step::Load { table: stage, into: stored, from: self.columns.clone(), rows });
-        let asked =
-            [update, insert, delete].map(|statement| statement.map(|statement| transaction.push(statement)));
-        let replies = transaction.flush().await?;
-        let [updated, inserted, deleted] = asked.map(|at| at.map_or(0, |at| replies[at].affected));
-        Ok(Written { inserted, updated, deleted, rejected: 0 })
+        changes.run(transaction, &merge).await
     }
 }
 

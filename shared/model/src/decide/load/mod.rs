@@ -87,7 +87,7 @@ pub fn decide(facts: &Facts<'_>) -> Result<Verdict> {
             ..Memory::default()
         },
     };
-    known.owner = facts.owner.clone();
+    (known.owner, known.table) = (facts.owner.clone(), Some(table.name.clone()));
     let was_emptied = known.had_rows && (!state.has_rows || state.was_tampered_with);
     known.had_rows = state.has_rows && !recreates;
     known.rows = rows_held(state, &known, was_emptied);
@@ -153,7 +153,7 @@ fn go(decision: Decision) -> Verdict {
 
 fn guard_owner(facts: &Facts<'_>, memory: &Memory) -> Result<()> {
     let may_use = facts.work == Work::Verify { repair: false } || is_forced(facts);
-    if memory.owner != *facts.owner && !may_use {
+    if !memory.owner.is_same_as(facts.owner) && !may_use {
         return Err(Fault::permanent(
             format!("the table {} is filled by another owner: {}", facts.table, memory.owner),
             "set another `target_table`, or stop the other task and hand the table over with `strandline run --full --force`",

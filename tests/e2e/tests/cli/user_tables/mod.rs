@@ -1,5 +1,6 @@
 //! Loads into tables that the user made, or has changed.
 
+mod cascades;
 mod durability;
 mod keys;
 mod tampering;

@@ -114,7 +114,7 @@ fn row_that_would_push_another_out_is_a_bad_row() {
     let tables = Tables::new((Database::postgres(), SOURCE), (Database::sqlite(), target), keys);
     tables.object(&["run"]);
     tables.source.execute("INSERT INTO t VALUES (4, 'a')");
-    tables.project.run(&["run"]).exits(1).says("id=4").says("ON CONFLICT REPLACE");
+    tables.project.run(&["run"]).exits(1).says("id=4").says("UNIQUE");
     assert_eq!(tables.target.lines("SELECT id FROM t ORDER BY id"), ["1", "2", "3"]);
 }
 

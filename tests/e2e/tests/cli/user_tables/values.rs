@@ -106,3 +106,13 @@ fn identity_column_that_cannot_follow_the_source_is_a_bad_row() {
     tables.object(&["run"]);
     tables.assert_same("SELECT id, n FROM t");
 }
+
+#[test]
+fn long_number_in_mysqls_json_keeps_its_digits() {
+    let document = r#"[0.12345678901234567, 12345678901234567.5]"#;
+    let column = ("json", &*format!("'{document}'"), "json");
+    let tables = typed(Database::postgres(), Database::mysql(), &[column], "PRIMARY KEY");
+    tables.object(&["run"]);
+    assert_eq!(tables.target.value("SELECT c0 FROM t"), document);
+    tables.object(&["verify"]);
+}
