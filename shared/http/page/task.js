@@ -104,19 +104,18 @@ function objectTable(objects, runs) {
     return h("tr", { "data-key": object.object },
       h("th", { scope: "row" }, object.object, h("small", null, object.load, " ", destination(object)),
         object.last_error && badge("bad", "Failing"), differs(object) && badge("warn", "Differences"), object.reset_pending && badge("plain", "Reset pending")),
-      h("td", null, since(object.fresh_as_of)),
+      h("td", null, since(object.fresh_as_of), object.audit && coverage(object.audit)),
       h("td", null, object.watermark == null ? NONE : h("code", null, String(object.watermark))),
       h("td", null, object.earliest ? day(object.earliest) : object.fresh_as_of ? h("span.muted", null, "all rows") : NONE),
-      h("td", null, object.audit ? coverage(object.audit) : NONE),
       h("td", null, bars(points, "Rows read", (load) => load.read, count)),
       h("td", null, bars(points, "Duration", elapsed, duration)));
   };
   const legend = h("p.legend", null, ["full", "incremental", "failed"].map((kind) => h(`span.${kind}`, null, kind)), "square-root scale");
-  return section("Objects", legend, table(["Object", "Data as of", "Watermark", "Earliest date", "Audit", "Rows read", "Duration"], objects.map(row)));
+  return section("Objects", legend, table(["Object", "Data as of", "Watermark", "Earliest date", "Rows read", "Duration"], objects.map(row)));
 }
 
-function coverage({ covered_percent, completed_at, repaired }) {
-  return [`${covered_percent}%`, h("small", null, "whole ", since(completed_at)), h("small", null, `${count(repaired)} repaired`)];
+function coverage({ covered_percent, repaired }) {
+  return [h("small", null, `${covered_percent}% audited`), h("small", null, `${count(repaired)} repaired`)];
 }
 
 function runTable(runs, hasOlder) {

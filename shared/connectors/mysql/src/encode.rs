@@ -117,9 +117,11 @@ impl Encoder {
     /// For comparing. A value that the column cannot hold equals none of its own.
     pub fn literal(&mut self, value: Value<'_>) -> String {
         let mut out = Vec::new();
-        self.quirk = Quirk::None;
-        if let Ok(Cell::Text(text)) = self.exact(value) {
-            return string_in_any_mode(&String::from_utf8_lossy(text));
+        if !self.needs_statement([value].into_iter()) {
+            self.quirk = Quirk::None;
+            if let Ok(Cell::Text(text)) = self.exact(value) {
+                return string_in_any_mode(&String::from_utf8_lossy(text));
+            }
         }
         self.write_literal(value, &mut out)
             .map_or("NULL".to_owned(), |()| String::from_utf8_lossy(&out).into_owned())

@@ -86,6 +86,7 @@ fn page_works_by_keyboard_keeps_focus_and_follows_the_colour_scheme() {
     server.complete("runs", json!({}));
     browser.sees(NEWEST_RUN, "Incremental");
     assert_eq!(browser.value(FOCUSED), "Full load");
+    browser.sees("main", "0% audited");
     wait_until("both runs in both charts", || {
         browser.value("document.querySelectorAll('.chart rect').length") == 4
     });
