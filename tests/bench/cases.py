@@ -16,6 +16,10 @@ SMALL_TABLE_ROWS = 100
 ROUND_TRIP_SECONDS = 0.020
 TARGET = Postgres("target")
 NEWEST_STAMP = """SELECT to_char(max(updated_at), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') FROM orders"""
+# Moves one of the audit's times back, as if a quarter of an hour had passed.
+AGE_AUDIT = """UPDATE _strandline_tables SET record = jsonb_set(record::jsonb, path,
+        to_jsonb((record::jsonb #>> path)::timestamptz - interval '15 minutes'))
+    FROM string_to_array('body.memory.progress.audit.{}', '.') AS path WHERE record::jsonb #> path IS NOT NULL"""
 
 
 def generate(name: str, rows: int) -> Postgres:
@@ -128,6 +132,29 @@ class Bench:
         )
         return self.increments(source, lambda: None)
 
+    def audit(self) -> list[Result]:
+        """No change, 15 minutes after the last run"""
+
+        def contender(name: str, keys: dict[str, str], target: Postgres) -> Contender:
+            folder, objects = (
+                empty_folder(self.folder / target.name),
+                {"orders": {"cursor": "updated_at", **keys}},
+            )
+            command = self.strandline.command(folder, self.source.url, target.recreate().url, objects)
+            run(command, folder)
+            target.ask("VACUUM (ANALYZE) orders")
+
+            def prepare() -> Pipeline:
+                target.ask(*map(AGE_AUDIT.format, ("pass_began", "sliced_at")))
+                return command
+
+            return Contender(name, folder, prepare, target.fingerprint)
+
+        without = contender("without the audit", {"audit_every": "never"}, Postgres("copy0"))
+        return self.compete(
+            [without, contender("strandline", {}, Postgres("copy1"))], self.source.fingerprint()
+        )
+
     def verify(self) -> list[Result]:
         """Verify of two equal PostgreSQL tables"""
         job = Job(self.source, TARGET.recreate(), empty_folder(self.folder))
@@ -208,6 +235,7 @@ CASES: dict[str, Callable[[Bench], list[Result]]] = {
         Bench.csv,
         Bench.no_change,
         Bench.same_stamp,
+        Bench.audit,
         Bench.verify,
         Bench.tables,
         Bench.latency,

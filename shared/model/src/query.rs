@@ -47,6 +47,8 @@ pub struct Described {
     pub former_spellings: Spellings,
     /// Sets of columns that the source keeps unique and not null, the primary key first.
     pub unique_keys: Vec<Vec<String>>,
+    /// Columns in which two values that the source tells apart may be read as the same one.
+    pub ambiguous_columns: Vec<String>,
     /// A cheap guess.
     pub estimated_rows: Option<u64>,
     /// The cursor and the create stamp to use when the config names none.

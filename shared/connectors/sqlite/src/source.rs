@@ -86,6 +86,9 @@ impl Objects for Side {
         if options.target == Some(System::Sqlite) {
             described.columns.iter_mut().for_each(|column| column.kind = types::LOOSE);
         }
+        let pairs = table.columns.iter().zip(&described.columns);
+        let ambiguous = pairs.filter(|(stored, wanted)| self.has_spellings(stored, wanted));
+        described.ambiguous_columns = ambiguous.map(|(stored, _)| stored.name.clone()).collect();
         if entry.not_matched.is_none() {
             let sql =
                 format!("SELECT count(*) FROM (SELECT 1 FROM {} LIMIT {COUNTED_MAX})", quote(&entry.name));

@@ -46,7 +46,9 @@ impl Spec {
             names.iter().all(|name| columns.iter().any(|column| column.name == *name))
         };
         if !self.key.is_empty() {
-            return (self.key.clone(), object.unique_keys.iter().any(|unique| within(unique, &self.key)));
+            let is_ambiguous = self.key.iter().any(|part| object.ambiguous_columns.contains(&part.name));
+            let is_unique = object.unique_keys.iter().any(|unique| within(unique, &self.key));
+            return (self.key.clone(), is_unique && !is_ambiguous);
         }
         let unique = object.unique_keys.iter().find(|unique| within(unique, &self.columns));
         let column = |name: &String| self.columns.iter().find(|column| column.name == *name).cloned();

@@ -163,3 +163,16 @@ fn numbers_in_a_time_column_share_one_unit() {
         "CREATE TABLE t (at DATETIME); INSERT INTO t VALUES (1704448800000), (1704448800001), (1704448800)";
     Copy::new(Sqlite, Postgres, sql, "").fails().says("which unit `1704448800`");
 }
+
+#[test]
+fn two_spellings_of_one_key_are_named_and_not_merged() {
+    let sql = "CREATE TABLE t (at DATETIME NOT NULL PRIMARY KEY, n INTEGER);
+        INSERT INTO t VALUES ('2024-01-05 10:00', 1), ('2024-01-05T10:00:00', 2)";
+    let copy = Copy::new(Sqlite, Postgres, sql, "");
+    copy.project.configure_task(
+        copy.source.url(),
+        copy.target.url(),
+        "commit_interval: 1\nobjects: {t: {load: upsert}}",
+    );
+    copy.fails().says("the key is not unique");
+}
