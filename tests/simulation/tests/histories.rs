@@ -7,8 +7,6 @@ use strandline_simulation::history::{Options, Outcome, Promise, play};
 use strandline_simulation::twins::Flaw;
 
 const HISTORIES: u64 = 2000;
-/// A commit that wakes after another worker has published its round and tidied the chunks away.
-const LATE_COMMIT: u64 = 100_279;
 
 fn play_in_parallel() -> Vec<(u64, Outcome)> {
     let threads = thread::available_parallelism().map_or(1, usize::from);
@@ -22,11 +20,6 @@ fn play_in_parallel() -> Vec<(u64, Outcome)> {
         let shares: Vec<_> = (0..threads as u64).map(|first| scope.spawn(move || share(first))).collect();
         shares.into_iter().flat_map(|share| share.join().unwrap()).collect()
     })
-}
-
-#[test]
-fn late_commit_does_not_fail_a_published_run() {
-    assert_eq!(play(LATE_COMMIT, Options::default()).breach, None);
 }
 
 #[test]

@@ -22,7 +22,16 @@ impl Engine {
                 self.store().delete([keys::open(&run.id, turn)]).await?;
             }
             Some(object) => {
-                self.publish(run, &[object]).await?;
+                match self.publish(run, &[object]).await {
+                    Err(fault) if self.will_retry(call, &fault) => return Err(fault),
+                    // Not a failure to finish, however many workers meet it: the fence can still be closed.
+                    Err(fault) => {
+                        tracing::error!(%fault, "failed");
+                        let error = Some(RunError::new(Stage::Ingestion, &fault));
+                        self.give_up(run, turn, Status::Failed, error, false).await?;
+                    }
+                    Ok(()) => {}
+                }
                 self.conclude(call, turn).await?;
             }
             None => self.conclude(call, turn).await?,

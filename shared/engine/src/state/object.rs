@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 use strandline_model::Instant;
+use strandline_model::batch::Counts;
 use strandline_model::decide::objects::Chosen;
 use strandline_model::report::{ObjectReport, RunError, Status};
 
@@ -46,7 +47,7 @@ impl Object {
             phase: ObjectPhase::Working,
             plan: None,
             report,
-            earlier: before.map(Self::total),
+            earlier: before.map(Self::carried_over),
             updated_at: now,
         }
     }
@@ -61,6 +62,14 @@ impl Object {
     pub fn work(&self, run_id: &str) -> Option<Key> {
         let turn = Turn { round: self.round, object: self.index };
         self.plan.as_ref().map(|plan| keys::work(run_id, turn, &plan.attempt))
+    }
+
+    /// The total without the rows that a failed flush read and did not load, which the next one reads again.
+    fn carried_over(&self) -> ObjectReport {
+        let mut total = self.total();
+        let Counts { read, inserted, updated, unchanged, deleted, rejected, .. } = self.report.counts;
+        total.counts.read -= read.saturating_sub(inserted + updated + unchanged + deleted + rejected);
+        total
     }
 
     pub fn total(&self) -> ObjectReport {

@@ -238,9 +238,23 @@ impl Operator<'_> {
         Ok(())
     }
 
+    /// A new source that has none of the target's rows looks like the wrong one, until a person says otherwise.
+    fn is_rightly_held_back(&self, report: &RunReport) -> bool {
+        self.history.scene.lock().judge.watched.iter().any(|watched| {
+            let object = report.objects.iter().find(|object| object.object == watched.writer.object.name);
+            let error = object.and_then(|object| object.error.as_ref());
+            error.is_some_and(|error| error.message.contains("max_deletes"))
+                && watched.shows_only_deleted_rows()
+        })
+    }
+
     async fn succeed(&mut self, work: Work) -> Verdict<RunReport> {
         self.start(request(work)).await;
         self.until("the last run", async || self.is_at_rest().await).await?;
+        if self.report(&self.last_run).await.is_some_and(|report| self.is_rightly_held_back(&report)) {
+            self.start(Request { force: true, ..request(Work::Full) }).await;
+            self.until("the forced run", async || self.is_at_rest().await).await?;
+        }
         let lost =
             || Breach { promise: Promise::NoRunHangs, detail: "the last run has no report".to_owned() };
         let report = self.report(&self.last_run).await.ok_or_else(lost)?;

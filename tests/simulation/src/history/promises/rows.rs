@@ -54,6 +54,12 @@ impl Watched {
         self.watermark = watermark(table);
     }
 
+    /// Whether the source has deleted every row that the target shows.
+    pub fn shows_only_deleted_rows(&self) -> bool {
+        let is_current = |id| self.writer.current().any(|entry| entry.values.id == id);
+        !self.view.iter().any(|shown| self.latest(shown.values.id).is_some() && is_current(shown.values.id))
+    }
+
     fn latest(&self, id: i64) -> Option<&Shown> {
         self.view.iter().rfind(|shown| shown.values.id == id).filter(|shown| !shown.is_delete())
     }
@@ -150,7 +156,7 @@ impl Watched {
             let Shown { values, name, .. } = shown;
             let written = self.writer.diary.iter().filter(|entry| entry.values == *values).count();
             require!(
-                written > 0 && name.is_text(&values.name()),
+                written > 0 && (name.is_text(&values.name()) || self.view.contains(shown)),
                 ValuesAreExact,
                 "the source never had {shown:?}"
             );

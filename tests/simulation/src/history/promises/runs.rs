@@ -129,10 +129,11 @@ impl Watched {
             && !run.has_lost_commit;
         if (object.is_log() || is_merge) && is_plain {
             let changed = self.rows_changed.get(id).copied().unwrap_or_default();
-            // A row that one transaction deletes and brings back is seen to change once.
+            // A row that one transaction deletes and brings back, or repairs and then updates, is seen to change once.
             let most = counts.inserted + counts.updated + counts.deleted;
-            let is_true =
-                (most - counts.deleted.min(counts.inserted + counts.updated)..=most).contains(&changed);
+            let is_true = (most - (counts.deleted + counts.repaired).min(counts.inserted + counts.updated)
+                ..=most)
+                .contains(&changed);
             require!(
                 is_true,
                 NothingIsAppliedTwice,

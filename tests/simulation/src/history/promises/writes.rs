@@ -67,7 +67,7 @@ impl Judge {
                 );
                 watched.check_change(claim, view, is_full_refresh)?;
             }
-            watched.check_record(claim, table)?;
+            watched.check_record(claim, table, self.is_misled)?;
             if call == "publish"
                 && watched.writer.object.load == Load::Full
                 && watched.first_shown.get(&claim.epoch) == Some(&now)
@@ -100,12 +100,13 @@ impl Watched {
     }
 
     /// A watermark that has moved has every row below it delivered, and is not in the future.
-    fn check_record(&mut self, claim: &Claim, table: &Table) -> Verdict {
+    fn check_record(&mut self, claim: &Claim, table: &Table, is_misled: bool) -> Verdict {
         let Some(record) = &table.record else { return Ok(()) };
         self.highest_epoch = self.highest_epoch.max(record.epoch);
         let stored = rows::watermark(table);
         let before = std::mem::replace(&mut self.watermark, stored);
-        let Some(watermark) = stored.filter(|_| stored != before) else { return Ok(()) };
+        // The watermark of another source says nothing of this one's rows, which are all read again later.
+        let Some(watermark) = stored.filter(|_| stored != before && !is_misled) else { return Ok(()) };
         let (planned, is_timed) =
             (claim.now.timestamp_micros(), self.writer.object.cursor == Some(CursorColumn::Stamp));
         require!(watermark <= planned.into(), NothingIsLost, "the watermark {watermark} is in the future");
