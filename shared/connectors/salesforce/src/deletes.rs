@@ -56,7 +56,8 @@ pub async fn log(client: &Client, object: &str, from: Instant, until: Instant) -
         return Ok(DeleteLog::Gap(format!("the delete log was purged up to {earliest}")));
     }
     // A period in the past has exact bounds. Up to now, whatever else the wider window shows is welcome.
-    let is_wanted = |entry: &Entry| until >= now || (from..until).contains(&entry.deleted_date.0);
+    // The org's clock may have moved on since the run read it.
+    let is_wanted = |entry: &Entry| until + MINUTE >= now || (from..until).contains(&entry.deleted_date.0);
     Ok(DeleteLog::Covered {
         keys: log.deleted_records.into_iter().filter(is_wanted).map(|entry| vec![entry.id]).collect(),
         // It lags behind a transaction that is still open.
