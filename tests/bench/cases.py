@@ -19,7 +19,8 @@ NEWEST_STAMP = """SELECT to_char(max(updated_at), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"
 # Moves one of the audit's times back, as if a quarter of an hour had passed.
 AGE_AUDIT = """UPDATE _strandline_tables SET record = jsonb_set(record::jsonb, path,
         to_jsonb((record::jsonb #>> path)::timestamptz - interval '15 minutes'))
-    FROM string_to_array('body.memory.progress.audit.{}', '.') AS path WHERE record::jsonb #> path IS NOT NULL"""
+    FROM string_to_array('body.memory.progress.audit.{}', '.') AS path
+    WHERE record::jsonb #> path IS NOT NULL"""
 
 
 def generate(name: str, rows: int) -> Postgres:

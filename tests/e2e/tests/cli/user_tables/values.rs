@@ -6,16 +6,14 @@ use super::Tables;
 
 /// A row with each type and value, and a target with the type beside them.
 fn typed(source: Database, target: Database, columns: &[(&str, &str, &str)], key: &str) -> Tables {
-    let list = |part: &dyn Fn(usize, &(&str, &str, &str)) -> String| {
-        columns.iter().enumerate().map(|(at, column)| part(at, column)).collect::<Vec<_>>().join(", ")
-    };
-    let from = format!(
-        "CREATE TABLE t (id int {key}, {}); INSERT INTO t VALUES (1, {})",
-        list(&|at, column| format!("c{at} {}", column.0)),
-        list(&|_, column| column.1.to_owned()),
-    );
-    let into =
-        format!("CREATE TABLE t (id int {key}, {})", list(&|at, column| format!("c{at} {}", column.2)));
+    let (mut from, mut values, mut into) = (format!("id int {key}"), "1".to_owned(), format!("id int {key}"));
+    for (at, (source_type, value, target_type)) in columns.iter().enumerate() {
+        from += &format!(", c{at} {source_type}");
+        values += &format!(", {value}");
+        into += &format!(", c{at} {target_type}");
+    }
+    let from = format!("CREATE TABLE t ({from}); INSERT INTO t VALUES ({values})");
+    let into = format!("CREATE TABLE t ({into})");
     Tables::new((source, &from), (target, &into), "objects: {t: }")
 }
 
