@@ -98,7 +98,7 @@ Parameters:
     Default: 8388608
     MinValue: 1024
   Retries:
-    Description: Retries of a step after passing faults of a source or target.
+    Description: Retries of a step after transient errors of a source or target.
     Type: Number
     Default: 9
     MinValue: 0

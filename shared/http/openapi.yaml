@@ -195,7 +195,7 @@ components:
         deleted: *count
         rejected: *count
         audited: {type: integer, description: Rows that the rolling audit compared.}
-        repaired: {type: integer, description: Rows that the audit or a repair mended.}
+        repaired: {type: integer, description: Rows that the audit or a repair rewrote.}
         watermark: &watermark {type: [string, integer, "null"], description: In the cursor's own type.}
         earliest: *maybe_instant
         warnings: *texts

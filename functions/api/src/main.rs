@@ -6,6 +6,6 @@ use strandline_local::SystemClock;
 
 #[tokio::main]
 async fn main() -> Result<(), lambda_http::Error> {
-    let function = Function::init(SystemClock::default(), Registry::with_secrets).await?;
+    let function = Function::init(SystemClock::default(), Registry::new).await?;
     lambda_http::run(strandline_http::router(function.engine)).await
 }

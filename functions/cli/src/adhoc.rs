@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use strandline_model::config::{Config, without_password};
-use strandline_model::{Fault, Result};
+use strandline_config::{Config, without_password};
+use strandline_data::{Fault, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::args::AdhocArgs;

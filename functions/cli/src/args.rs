@@ -1,13 +1,12 @@
 //! The command line's grammar. These comments are its help.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, value_parser};
-use strandline_model::Instant;
-use strandline_model::config::{parse_instant, parse_interval, parse_time_limit};
-
-use crate::serve::ServeArgs;
+use strandline_config::{parse_instant, parse_interval, parse_time_limit};
+use strandline_data::Instant;
 
 const EXIT_STATUSES: &str = "\
 Exit status:
@@ -194,4 +193,20 @@ pub struct AdhocArgs {
     /// The format of files in a folder or on S3
     #[arg(long, requires = "from", ignore_case = true, value_parser = ["csv", "parquet", "jsonl"])]
     pub format: Option<String>,
+}
+
+#[derive(clap::Args, Debug)]
+pub struct ServeArgs {
+    /// Address and port; any but loopback needs a token, and port 0 picks a free one
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8700", value_parser = parse_address)]
+    pub listen: SocketAddr,
+    /// The bearer token that callers must send; the variable keeps it out of the process list
+    #[arg(long, env = "STRANDLINE_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+}
+
+fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.replacen("localhost:", "127.0.0.1:", 1)
+        .parse()
+        .map_err(|_| "write an address and a port, such as 127.0.0.1:8700")
 }

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use strandline_aws::Stack;
-use strandline_connectors::Registry;
+use strandline_aws::{SecretsManager, Stack};
+use strandline_config::Config;
+use strandline_connectors::{MachineSecrets, Registry};
+use strandline_data::{Fault, Result};
 use strandline_engine::{Engine, Limits};
 use strandline_local::{Driver, Home, SystemClock};
-use strandline_model::config::Config;
-use strandline_model::{Fault, Result};
 
 use crate::args::Global;
 use crate::config_file::ConfigFile;
@@ -26,13 +26,13 @@ impl Backend {
             return Self::local(file.config, &file.folder);
         };
         let (stack, clock) = (Stack::open(name).await?, Arc::new(SystemClock::default()));
-        let connections = Arc::new(Registry::new(stack.state.clone(), clock.clone()));
+        let connections = Arc::new(Registry::new(machine_secrets(), stack.state.clone(), clock.clone()));
         Ok(Self::Stack(Engine { ports: stack.ports(clock, connections), limits: limits()? }))
     }
 
     pub fn local(config: Config, folder: &Path) -> Result<Self> {
         let (home, clock) = (Home::open(&folder.join(".strandline"))?, Arc::new(SystemClock::default()));
-        let connections = Arc::new(Registry::new(home.state(), clock.clone()));
+        let connections = Arc::new(Registry::new(machine_secrets(), home.state(), clock.clone()));
         Ok(Self::Local(Driver::new(home, config, connections, clock, limits()?)))
     }
 
@@ -87,8 +87,12 @@ fn tuning(variable: &str) -> Result<Option<u32>> {
     match text.to_string_lossy().parse() {
         Ok(0) | Err(_) => Err(Fault::invalid(
             format!("{variable} is not a number from 1 to {}", u32::MAX),
-            "mend it, or unset it",
+            "fix it, or unset it",
         )),
         Ok(number) => Ok(Some(number)),
     }
+}
+
+fn machine_secrets() -> Arc<MachineSecrets> {
+    Arc::new(MachineSecrets { manager: Arc::new(SecretsManager::default()) })
 }

@@ -5,10 +5,9 @@ use std::cmp::Reverse;
 use clap::CommandFactory;
 use serde_json::json;
 use strandline_aws::Stack;
-use strandline_model::config::{Config, Continuous};
-use strandline_model::report::Status;
-use strandline_model::request::{Reach, Request, Trigger, Work};
-use strandline_model::{Fault, Result};
+use strandline_config::Config;
+use strandline_data::{Fault, Result};
+use strandline_model::{Continuous, Reach, Request, Status, Trigger, Work};
 
 use crate::args::{Cli, Command, Global, RunArgs, Scope};
 use crate::backend::Backend;
@@ -28,7 +27,7 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Answer> {
         }
         Command::Plan(run) => {
             let (backend, request) = prepare(&global, run).await?;
-            text::previews(&request.task, &backend.engine().preview(&request).await?)
+            text::previews(&request.task, &backend.engine().inspector().preview(&request).await?)
         }
         Command::Backfill { task, object, reach } => {
             let reach =
@@ -36,9 +35,11 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Answer> {
             run_once(&open().await?, Scope { task, objects: vec![object] }, Work::Backfill(reach)).await
         }
         Command::Verify { scope, repair } => run_once(&open().await?, scope, Work::Verify { repair }).await,
-        Command::Check { task } => text::checks(&open().await?.engine().check(task.as_deref()).await?),
+        Command::Check { task } => {
+            text::checks(&open().await?.engine().inspector().check(task.as_deref()).await?)
+        }
         Command::Discover { connection } => {
-            text::discovered(&open().await?.engine().discover(&connection).await?)
+            text::discovered(&open().await?.engine().inspector().discover(&connection).await?)
         }
         Command::Status { task } => status(&open().await?, task).await,
         Command::History { task, limit } => history(&open().await?, task, limit.into()).await,
@@ -134,14 +135,14 @@ async fn start(backend: &Backend, request: &Request) -> Result<Answer> {
             "leave out --no-wait, or add --stack",
         ));
     };
-    let run = engine.start(request, &engine.ports.clock.new_id()).await?;
+    let run = engine.runs().start(request, &engine.ports.clock.new_id()).await?;
     Ok(text::run(&run)?.exiting(if run.status == Status::Running { Exit::Done } else { Exit::of(&run) }))
 }
 
 async fn status(backend: &Backend, task: Option<String>) -> Result<Answer> {
     let mut statuses = Vec::new();
     for task in backend.tasks(task).await? {
-        statuses.push(backend.engine().status(&task).await?);
+        statuses.push(backend.engine().tasks().status(&task).await?);
     }
     text::statuses(&statuses)
 }
@@ -149,7 +150,7 @@ async fn status(backend: &Backend, task: Option<String>) -> Result<Answer> {
 async fn history(backend: &Backend, task: Option<String>, limit: usize) -> Result<Answer> {
     let mut runs = Vec::new();
     for task in backend.tasks(task).await? {
-        runs.extend(backend.engine().history(&task, None, limit).await?);
+        runs.extend(backend.engine().reports().history(&task, None, limit).await?);
     }
     runs.sort_by_cached_key(|run| Reverse(run.run_id.clone()));
     runs.truncate(limit);
@@ -158,7 +159,7 @@ async fn history(backend: &Backend, task: Option<String>, limit: usize) -> Resul
 
 async fn cancel(backend: &Backend, task: Option<String>) -> Result<Answer> {
     let task = backend.task(task).await?;
-    match backend.engine().active_run(&task).await? {
+    match backend.engine().tasks().active_run(&task).await? {
         Some(run_id) => Ok(text::run(&backend.cancel(&run_id).await?)?.exiting(Exit::Done)),
         None => {
             let document = json!({"run_id": null, "task": task, "reason": "no run is active"});
@@ -173,7 +174,7 @@ async fn reset(backend: &Backend, scope: Scope, is_confirmed: bool) -> Result<An
         let cause = "after a reset, the next run drops the target tables, with any rows that the source no longer has";
         return Err(Fault::invalid(cause, "add --yes to confirm"));
     }
-    let objects = backend.engine().reset(&task, &scope.objects).await?;
+    let objects = backend.engine().resets().reset(&task, &scope.objects).await?;
     let text = match &objects[..] {
         [] => format!("{task} has loaded nothing yet."),
         _ => format!("The next run of {task} re-creates and loads: {}", objects.join(", ")),
@@ -183,7 +184,7 @@ async fn reset(backend: &Backend, scope: Scope, is_confirmed: bool) -> Result<An
 
 async fn cancel_reset(backend: &Backend, scope: Scope) -> Result<Answer> {
     let task = backend.task(scope.task).await?;
-    let objects = backend.engine().cancel_reset(&task, &scope.objects).await?;
+    let objects = backend.engine().resets().cancel_reset(&task, &scope.objects).await?;
     let text = match &objects[..] {
         [] => format!("{task} has no pending reset."),
         _ => format!("The next run of {task} keeps the tables of: {}", objects.join(", ")),

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use strandline_model::config::{CONFIG_BYTES_MAX, Config};
-use strandline_model::{Fault, Result};
+use strandline_config::{CONFIG_BYTES_MAX, Config};
+use strandline_data::{Fault, Result};
 
 pub struct ConfigFile {
     pub text: String,

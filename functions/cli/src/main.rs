@@ -17,7 +17,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::Parser;
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
 use tracing_subscriber::EnvFilter;
 
 use crate::args::Cli;

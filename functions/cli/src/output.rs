@@ -5,9 +5,8 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use strandline_model::config::redacted;
-use strandline_model::report::{RunReport, Status};
-use strandline_model::{Fault, FaultKind, Result};
+use strandline_data::{Fault, FaultKind, Result, redacted};
+use strandline_model::{RunReport, Status};
 
 use crate::text::harmless;
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use strandline_engine::Engine;
-use strandline_model::report::Status;
+use strandline_model::Status;
 
 use crate::text::{grouped, harmless};
 
@@ -28,7 +28,7 @@ impl Progress {
         if self.screen.is_hidden() {
             return;
         }
-        let Ok(run) = engine.report(run_id).await else { return };
+        let Ok(run) = engine.reports().report(run_id).await else { return };
         let mut earlier = std::mem::take(&mut self.bars);
         let mut bar = |name: &str, template: &str| {
             let bar = earlier.remove(name).unwrap_or_else(|| self.screen.add(new_bar(name, template)));

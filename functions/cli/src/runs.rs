@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
+use strandline_data::{FaultKind, Result};
 use strandline_engine::Engine;
 use strandline_local::Driver;
-use strandline_model::report::{RunReport, Status};
-use strandline_model::request::Request;
-use strandline_model::{FaultKind, Result};
+use strandline_model::{Request, RunReport, Status};
 use tokio::time::sleep;
 
 use crate::backend::Backend;
@@ -25,7 +24,7 @@ impl Backend {
             Self::Local(driver) => drive(driver, request, signals).await,
             Self::Stack(engine) => {
                 let run_id = engine.ports.clock.new_id();
-                match engine.start(request, &run_id).await? {
+                match engine.runs().start(request, &run_id).await? {
                     run if run.run_id == run_id && !run.status.has_ended() => {
                         follow(engine, &run_id, signals).await
                     }
@@ -81,20 +80,20 @@ async fn check_references(engine: &Engine, task: &str) -> Result<()> {
 async fn follow(engine: &Engine, run_id: &str, signals: &Signals) -> Result<RunReport> {
     note(&format!("Run {run_id} has started."));
     let mut progress = Progress::new();
-    while engine.peek(run_id).await?.status == Status::Running {
+    while engine.reports().peek(run_id).await?.status == Status::Running {
         if signals.has_come() {
             return cancel_on_stack(engine, run_id).await;
         }
         progress.show(engine, run_id).await;
         sleep(STACK_POLL).await;
     }
-    engine.report(run_id).await
+    engine.reports().report(run_id).await
 }
 
 async fn cancel_on_stack(engine: &Engine, run_id: &str) -> Result<RunReport> {
-    engine.cancel(run_id).await?;
-    while !engine.peek(run_id).await?.status.has_ended() {
+    engine.runs().cancel(run_id).await?;
+    while !engine.reports().peek(run_id).await?.status.has_ended() {
         sleep(STACK_POLL).await;
     }
-    engine.report(run_id).await
+    engine.reports().report(run_id).await
 }

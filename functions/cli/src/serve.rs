@@ -5,31 +5,21 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use axum::Router;
+use strandline_data::{Fault, Result};
 use strandline_engine::Engine;
 use strandline_http::{Access, Runner, page, router};
 use strandline_local::Driver;
-use strandline_model::report::RunReport;
-use strandline_model::request::Request;
-use strandline_model::{Fault, Result};
+use strandline_model::{Request, RunReport};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
+use crate::args::ServeArgs;
 use crate::backend::Backend;
 use crate::output::note;
 use crate::signals::Signals;
 
 /// How long replies that are under way get, once the server is told to stop.
 const LAST_REPLIES: Duration = Duration::from_secs(5);
-
-#[derive(clap::Args, Debug)]
-pub struct ServeArgs {
-    /// Address and port; any but loopback needs a token, and port 0 picks a free one
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8700", value_parser = parse_address)]
-    listen: SocketAddr,
-    /// The bearer token that callers must send; the variable keeps it out of the process list
-    #[arg(long, env = "STRANDLINE_TOKEN", hide_env_values = true)]
-    token: Option<String>,
-}
 
 pub async fn serve(backend: Backend, args: &ServeArgs) -> Result<()> {
     let access = Access::new(args.listen.ip(), args.token.as_deref())?;
@@ -71,12 +61,6 @@ async fn answer(address: SocketAddr, app: Router, stopped: impl Future<Output = 
     drop(running);
     tokio::time::timeout(LAST_REPLIES, server).await.ok();
     Ok(())
-}
-
-fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
-    text.replacen("localhost:", "127.0.0.1:", 1)
-        .parse()
-        .map_err(|_| "write an address and a port, such as 127.0.0.1:8700")
 }
 
 struct Local(Driver);

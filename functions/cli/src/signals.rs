@@ -1,6 +1,6 @@
 //! Ctrl-C and SIGTERM. The first asks for a clean stop, and the second ends the process.
 
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 

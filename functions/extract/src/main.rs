@@ -2,11 +2,11 @@
 
 use strandline_aws::lambda::Function;
 use strandline_connectors::Registry;
-use strandline_engine::message::Lane;
 use strandline_local::SystemClock;
+use strandline_model::QueueName;
 
 #[tokio::main]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    let function = Function::init(SystemClock::default(), Registry::with_secrets).await?;
-    function.serve_lane(Lane::Extract).await
+    let function = Function::init(SystemClock::default(), Registry::new).await?;
+    function.serve_queue(QueueName::Extract).await
 }

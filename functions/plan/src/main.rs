@@ -6,6 +6,6 @@ use strandline_local::SystemClock;
 
 #[tokio::main]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    let function = Function::init(SystemClock::default(), Registry::with_secrets).await?;
+    let function = Function::init(SystemClock::default(), Registry::new).await?;
     function.serve_planner().await
 }

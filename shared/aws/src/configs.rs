@@ -7,10 +7,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use strandline_engine::ports::{Configs, Item, Key, State, Versioned};
-use strandline_model::config::Config;
-use strandline_model::data::digest::long_hash;
-use strandline_model::{Fault, Instant, Result, format};
+use strandline_config::Config;
+use strandline_data::digest::long_hash;
+use strandline_data::{Fault, Instant, Result};
+use strandline_ports::{Configs, Item, Key, State, Versioned};
+use strandline_stored::format;
 use tokio::sync::Mutex;
 
 const PARTITION: &str = "stack-config";

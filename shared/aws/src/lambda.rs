@@ -1,7 +1,7 @@
 //! What the four functions share: their settings, their engine and their handling of events.
 
 mod freshness;
-mod lane;
+mod messages;
 mod metrics;
 mod observer;
 mod planner;
@@ -13,17 +13,18 @@ use std::time::Duration;
 use aws_lambda_events::sqs::SqsEvent;
 use chrono::TimeDelta;
 use lambda_runtime::{Diagnostic, Error, LambdaEvent, service_fn};
-use strandline_engine::message::Lane;
-use strandline_engine::ports::{Clock, Connections, Secrets, State};
+use strandline_aws_client::sdk_config;
+use strandline_data::{Instant, Result};
 use strandline_engine::{Engine, Ports};
-use strandline_model::{Instant, Result};
+use strandline_model::QueueName;
+use strandline_ports::{Clock, Connections, Secrets, State};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
 use self::metrics::Metrics;
 pub use self::observer::StackObserver;
 use self::settings::Settings;
-use crate::{SecretsManager, Stack, sdk_config};
+use crate::{SecretsManager, Stack};
 
 /// One function's process.
 pub struct Function {
@@ -62,10 +63,10 @@ impl Function {
     }
 
     /// Serves one lane's queue until Lambda ends the process.
-    pub async fn serve_lane(&self, lane: Lane) -> Result<(), Error> {
+    pub async fn serve_queue(&self, queue_name: QueueName) -> Result<(), Error> {
         lambda_runtime::run(service_fn(|event: LambdaEvent<SqsEvent>| async move {
             let deadline = deadline(event.context.deadline, self.now());
-            Ok::<_, Error>(self.on_messages(lane, event.payload, deadline).await)
+            Ok::<_, Error>(self.on_messages(queue_name, event.payload, deadline).await)
         }))
         .await
     }

@@ -3,9 +3,9 @@
 mod changes;
 mod configs;
 pub mod lambda;
+mod partial;
 mod queue;
 mod schedules;
-mod sdk;
 mod secrets;
 mod stack;
 mod stage;
@@ -14,7 +14,6 @@ mod state;
 pub use changes::{Changes, Delta};
 pub use configs::StoredConfigs;
 pub use queue::SqsQueue;
-pub use sdk::{sdk_config, sdk_fault};
 pub use secrets::SecretsManager;
 pub use stack::Stack;
 pub use stage::S3Stage;

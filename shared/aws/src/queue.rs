@@ -7,11 +7,13 @@ use aws_config::SdkConfig;
 use aws_sdk_sqs::Client;
 use aws_sdk_sqs::types::SendMessageBatchRequestEntry as Entry;
 use futures::{TryStreamExt, stream};
-use strandline_engine::message::Lane;
-use strandline_engine::ports::{DELAY_MAX, Envelope, Queue};
-use strandline_model::{Fault, Result};
+use strandline_aws_client::sdk_fault;
+use strandline_data::{Fault, Result};
+use strandline_model::QueueName;
+use strandline_ports::{DELAY_MAX, Envelope, Queue};
+use strandline_stored::Stored;
 
-use crate::sdk::{sdk_fault, until_done};
+use crate::partial::until_done;
 
 const BATCH_MESSAGES_MAX: usize = 10;
 const BATCHES_AT_ONCE: usize = 8;
@@ -27,20 +29,25 @@ impl SqsQueue {
         Self { client: Client::new(sdk), url_stem: url_stem.into() }
     }
 
-    pub fn url(&self, lane: Lane) -> String {
-        format!("{}-{}", self.url_stem, lane_name(lane))
+    pub fn url(&self, queue_name: QueueName) -> String {
+        format!("{}-{}", self.url_stem, queue_suffix(queue_name))
     }
 
     /// Brings a received message back after `delay`, in place of the queue's visibility timeout.
-    pub(crate) async fn redeliver(&self, lane: Lane, receipt: &str, delay: Duration) -> Result<()> {
-        let change = self.client.change_message_visibility().queue_url(self.url(lane));
+    pub(crate) async fn redeliver(
+        &self,
+        queue_name: QueueName,
+        receipt: &str,
+        delay: Duration,
+    ) -> Result<()> {
+        let change = self.client.change_message_visibility().queue_url(self.url(queue_name));
         let reply = change.receipt_handle(receipt).visibility_timeout(whole_seconds(delay)).send().await;
         reply.map(drop).map_err(|error| sdk_fault("bring a message back early", &error))
     }
 
     /// Returns the entries that were not sent.
-    async fn send_batch(&self, lane: Lane, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
-        let send = self.client.send_message_batch().queue_url(self.url(lane));
+    async fn send_batch(&self, queue_name: QueueName, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
+        let send = self.client.send_message_batch().queue_url(self.url(queue_name));
         let reply = send.set_entries(Some(entries.clone())).send().await;
         let reply = reply.map_err(|error| sdk_fault("send messages", &error))?;
         if let Some(refusal) = reply.failed.iter().find(|failure| failure.sender_fault) {
@@ -59,24 +66,24 @@ impl SqsQueue {
 impl Queue for SqsQueue {
     async fn send(&self, envelopes: Vec<Envelope>) -> Result<()> {
         let mut batches = Vec::new();
-        for lane in [Lane::Plan, Lane::Extract, Lane::Merge] {
-            let own = envelopes.iter().filter(|envelope| envelope.message.lane() == lane);
+        for queue_name in [QueueName::Plan, QueueName::Extract, QueueName::Merge] {
+            let own = envelopes.iter().filter(|envelope| envelope.message.queue() == queue_name);
             let entries = own.enumerate().map(entry).collect::<Result<Vec<_>>>()?;
-            batches.extend(entries.chunks(BATCH_MESSAGES_MAX).map(|batch| Ok((lane, batch.to_vec()))));
+            batches.extend(entries.chunks(BATCH_MESSAGES_MAX).map(|batch| Ok((queue_name, batch.to_vec()))));
         }
         stream::iter(batches)
-            .try_for_each_concurrent(BATCHES_AT_ONCE, |(lane, batch)| {
-                until_done("send messages", batch, move |left| self.send_batch(lane, left))
+            .try_for_each_concurrent(BATCHES_AT_ONCE, |(queue_name, batch)| {
+                until_done("send messages", batch, move |left| self.send_batch(queue_name, left))
             })
             .await
     }
 }
 
-pub(crate) fn lane_name(lane: Lane) -> &'static str {
-    match lane {
-        Lane::Plan => "plan",
-        Lane::Extract => "extract",
-        Lane::Merge => "merge",
+pub(crate) fn queue_suffix(queue_name: QueueName) -> &'static str {
+    match queue_name {
+        QueueName::Plan => "plan",
+        QueueName::Extract => "extract",
+        QueueName::Merge => "merge",
     }
 }
 

@@ -9,12 +9,13 @@ use aws_sdk_scheduler::operation::get_schedule::GetScheduleOutput;
 use aws_sdk_scheduler::types::{FlexibleTimeWindow, FlexibleTimeWindowMode, ScheduleState, Target};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
-use strandline_model::config::Config;
+use strandline_aws_client::sdk_fault;
+use strandline_config::Config;
+use strandline_data::{Fault, Result};
 use strandline_model::schedule::jobs;
-use strandline_model::{Fault, Result, format};
+use strandline_stored::format;
 
 use crate::changes::Delta;
-use crate::sdk_fault;
 
 /// The template's own schedule. Ours copy its target, which is the plan function.
 const SWEEP: &str = "sweep";
@@ -69,7 +70,7 @@ impl Schedules {
             )
         })?;
         let mut wanted = Entries::new();
-        for job in jobs(config) {
+        for job in jobs(&config.tasks) {
             let firing = Firing::Job { name: job.name.clone(), due: "<aws.scheduler.scheduled-time>".into() };
             let mut target = sweep.target.clone();
             target.input = Some(format::encode(&firing)?);
@@ -79,7 +80,7 @@ impl Schedules {
         Ok(Drift { delta: Delta::between(&found, &wanted), wanted })
     }
 
-    pub async fn mend(&self, Drift { wanted, delta }: &Drift) -> Result<()> {
+    pub async fn update(&self, Drift { wanted, delta }: &Drift) -> Result<()> {
         let window = FlexibleTimeWindow::builder().mode(FlexibleTimeWindowMode::Off).build();
         let window = window.map_err(Fault::bug)?;
         // The SDK's builders for creating and updating have the same methods and no common trait.

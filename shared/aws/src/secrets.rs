@@ -4,12 +4,11 @@ use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_secretsmanager::Client;
 use serde_json::{Map, Value};
-use strandline_engine::ports::Secrets;
-use strandline_model::endpoint::{Reference, Secret};
-use strandline_model::{Fault, Result};
+use strandline_aws_client::{sdk_config, sdk_fault};
+use strandline_config::endpoint::Reference;
+use strandline_data::{Fault, Result, Secret};
+use strandline_ports::Secrets;
 use tokio::sync::OnceCell;
-
-use crate::{sdk_config, sdk_fault};
 
 /// The default looks for AWS credentials only when a secret is first used.
 #[derive(Default)]
@@ -54,7 +53,7 @@ impl Secrets for SecretsManager {
             Some(Value::String(text)) => Ok(Secret::new(text)),
             None | Some(Value::Null) => Err(Fault::invalid(
                 format!("the secret `{id}` has no field `{field}`"),
-                "add the field, or mend its name in the config",
+                "add the field, or fix its name in the config",
             )),
             Some(other) => Ok(Secret::new(other.to_string())),
         }

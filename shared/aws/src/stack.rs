@@ -6,16 +6,17 @@ use std::sync::Arc;
 use aws_config::SdkConfig;
 use aws_sdk_sqs::operation::get_queue_url::GetQueueUrlError;
 use chrono::Utc;
+use strandline_aws_client::{sdk_config, sdk_fault};
+use strandline_config::Config;
+use strandline_data::digest::long_hash;
+use strandline_data::{Fault, Result};
 use strandline_engine::Ports;
-use strandline_engine::ports::{Clock, Configs, Connections, Unobserved};
-use strandline_model::config::Config;
-use strandline_model::data::digest::long_hash;
-use strandline_model::{Fault, Result};
+use strandline_ports::{Clock, Configs, Connections, Unobserved};
 
 use crate::changes::{Changes, Delta};
 use crate::configs::StoredConfigs;
 use crate::schedules::{Drift, Schedules};
-use crate::{DynamoState, S3Stage, SqsQueue, sdk_config, sdk_fault};
+use crate::{DynamoState, S3Stage, SqsQueue};
 
 /// A bucket cannot be named after every stack, so this tag on the plan queue holds its name.
 const STAGE_TAG: &str = "strandline:stage";
@@ -95,7 +96,7 @@ impl Stack {
     pub async fn apply(&self, text: &str) -> Result<Changes> {
         let (changes, drift, to_store) = self.compare(text).await?;
         self.configs.store(&to_store, Utc::now()).await?;
-        Schedules::new(&self.sdk, &self.name).mend(&drift).await?;
+        Schedules::new(&self.sdk, &self.name).update(&drift).await?;
         Ok(changes)
     }
 

@@ -6,10 +6,11 @@ use aws_sdk_s3::Client;
 use aws_sdk_s3::operation::get_object::GetObjectError;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use bytes::Bytes;
-use strandline_engine::ports::Stage;
-use strandline_model::{Fault, Result};
+use strandline_aws_client::sdk_fault;
+use strandline_data::{Fault, Result};
+use strandline_ports::Stage;
 
-use crate::sdk::{sdk_fault, until_done};
+use crate::partial::until_done;
 
 pub struct S3Stage {
     client: Client,

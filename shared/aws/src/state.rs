@@ -10,10 +10,11 @@ use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::operation::put_item::PutItemError;
 use aws_sdk_dynamodb::types::{AttributeValue, DeleteRequest, PutRequest, WriteRequest};
 use futures::{TryStreamExt, stream};
-use strandline_engine::ports::{Item, Key, Scan, State};
-use strandline_model::{Fault, Result};
+use strandline_aws_client::sdk_fault;
+use strandline_data::{Fault, Result};
+use strandline_ports::{Item, Key, Scan, State};
 
-use crate::sdk::{sdk_fault, until_done};
+use crate::partial::until_done;
 
 const BATCH_ITEMS_MAX: usize = 25;
 const BATCHES_AT_ONCE: usize = 4;

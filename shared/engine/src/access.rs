@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use strandline_model::config::Config;
-use strandline_model::decide::later;
-use strandline_model::{Fault, Instant, Result};
+use strandline_config::Config;
+use strandline_data::{Fault, Instant, Result};
+use strandline_model::time::later;
+use strandline_model::{Message, Run, Step};
+use strandline_ports::{DELAY_MAX, Envelope, Item, Source, Target};
+use strandline_stored::keys;
 
 use crate::Engine;
-use crate::message::{Message, Step};
-use crate::ports::{DELAY_MAX, Envelope, Source, Target};
-use crate::state::run::Run;
-use crate::state::{Store, keys};
+use crate::store::Store;
 
 impl Engine {
     pub(crate) fn now(&self) -> Instant {
@@ -36,7 +36,7 @@ impl Engine {
         self.ports.queue.send(vec![Envelope { message, delay: delay.min(DELAY_MAX) }]).await
     }
 
-    /// A stage that refuses must not keep a run from ending. The sweep tries again.
+    /// A stage that refuses must not keep a run from ending. The watchdog tries again.
     pub(crate) async fn unstage(&self, folder: &str) -> Result<()> {
         match self.ports.stage.remove(folder).await {
             Err(fault) if !fault.is_transient() => {
@@ -60,6 +60,20 @@ impl Engine {
             (next != *current).then(|| Run { updated_at: self.now(), ..next })
         };
         self.store().update(&keys::run(id), changed).await?.ok_or_else(|| no_such_run(id))
+    }
+
+    /// Changes the run only if it is still in the phase and round that `seen` is in.
+    pub(crate) async fn move_on(&self, seen: &Run, mut change: impl FnMut(&mut Run)) -> Result<Run> {
+        let guarded = |run: &mut Run| {
+            if run.phase == seen.phase && run.round == seen.round {
+                change(run);
+            }
+        };
+        self.change_run(&seen.id, guarded).await
+    }
+
+    pub(crate) fn history_entry(&self, run: &Run) -> Result<Item> {
+        self.store().item(keys::history(&run.request.task, &run.id), 1, &run.started_at)
     }
 
     pub(crate) async fn config_of(&self, run: &Run) -> Result<Arc<Config>> {

@@ -1,30 +1,21 @@
 //! Takes a message to its step, and decides what a fault there means.
 
-use std::time::Duration;
-
-use strandline_model::decide::later;
-use strandline_model::report::{RunError, Stage, Status};
-use strandline_model::{Fault, FaultKind, Instant, Result};
+use strandline_data::{Fault, FaultKind, Instant, Result};
+use strandline_model::{Ending, FailedStep, Message, Run, RunError, Status, Step};
 use tracing::Instrument;
 
 use crate::Engine;
-use crate::message::{Message, Step};
-use crate::state::run::{Ending, Phase, Run};
-
-/// Someone is waiting at a terminal, so a server that never answers is given up on soon.
-const FIRST_CONTACT: Duration = Duration::from_secs(7);
-
-/// One delivery of a message.
-pub(crate) struct Call<'a> {
-    pub run: Run,
-    pub deadline: Option<Instant>,
-    pub message: &'a Message,
-}
+use crate::call::Call;
+use crate::extract::ExtractStep;
+use crate::merge::MergeStep;
+use crate::plan::PlanStep;
+use crate::publish::PublishStep;
+use crate::run::advance::AdvanceStep;
 
 impl Engine {
     /// Handles one message. `deadline` is `None` in a process that has none.
     ///
-    /// Passing faults are retried by a delayed message, and failures are recorded in the run. So an error
+    /// Transient errors are retried by a delayed message, and failures are recorded in the run. So an error
     /// means that neither could be done, and that the message must be delivered again.
     pub async fn handle(&self, message: &Message, deadline: Option<Instant>) -> Result<()> {
         let Some(run) = self.load_run(&message.run).await? else { return Ok(()) };
@@ -33,7 +24,7 @@ impl Engine {
         async {
             match self.take_step(&call).await {
                 Ok(()) => Ok(()),
-                Err(fault) => self.meet(&call, fault).await,
+                Err(fault) => self.handle_fault(&call, fault).await,
             }
         }
         .instrument(span)
@@ -42,38 +33,33 @@ impl Engine {
 
     async fn take_step(&self, call: &Call<'_>) -> Result<()> {
         match call.message.step {
-            Step::Advance => self.advance(call).await,
-            Step::Resume => self.resume(&call.run.id).await,
+            Step::Advance => AdvanceStep { engine: self, call }.advance().await,
+            Step::Resume => self.runs().resume(&call.run.id).await,
             _ if call.run.has_ended() => Ok(()),
-            Step::Plan(turn) => self.plan(call, turn).await,
-            Step::Extract(turn, chunk) => self.extract(call, turn, chunk).await,
-            Step::Seal(turn) => self.seal(call, turn).await,
-            Step::Merge(turn, chunk) => self.merge(call, turn, chunk).await,
-            Step::Finish(turn) => self.finish(call, turn).await,
-            Step::Commit { round } => self.commit(call, round).await,
+            Step::Plan(object_ref) => PlanStep { engine: self, call }.plan(object_ref).await,
+            Step::Extract(object_ref, chunk) => {
+                ExtractStep { engine: self, call }.extract(object_ref, chunk).await
+            }
+            Step::Seal(object_ref) => MergeStep { engine: self, call }.seal(object_ref).await,
+            Step::Merge(object_ref, chunk) => MergeStep { engine: self, call }.merge(object_ref, chunk).await,
+            Step::Finish(object_ref) => PublishStep { engine: self, call }.finish(object_ref).await,
+            Step::Commit { round } => PublishStep { engine: self, call }.commit(round).await,
         }
     }
 
-    async fn meet(&self, call: &Call<'_>, fault: Fault) -> Result<()> {
+    async fn handle_fault(&self, call: &Call<'_>, fault: Fault) -> Result<()> {
         let Message { retries, step, .. } = *call.message;
         if fault.kind == FaultKind::Quota {
             tracing::warn!(%fault, "pausing");
-            return self.pause(&call.run.id, &fault).await;
+            return self.runs().pause(&call.run.id, &fault).await;
         }
-        if self.will_retry(call, &fault) {
+        if call.will_retry(self, &fault) {
             tracing::warn!(%fault, retries, "will try again");
             let delay = self.limits.backoff.saturating_mul(1 << retries.min(16));
             return self.send_later(Message { retries: retries + 1, ..call.message.clone() }, delay).await;
         }
         tracing::error!(%fault, "failed");
         self.fail(&call.run, step, &fault).await
-    }
-
-    pub(crate) fn will_retry(&self, call: &Call<'_>, fault: &Fault) -> bool {
-        let is_first_contact =
-            call.deadline.is_none() && call.run.objects == 0 && call.run.phase != Phase::Queued;
-        let is_too_slow = is_first_contact && later(call.run.updated_at, FIRST_CONTACT) < self.now();
-        fault.is_transient() && call.message.retries < self.limits.retries_max && !is_too_slow
     }
 
     /// Fails the object or the run of a message that could not be handled.
@@ -90,21 +76,27 @@ impl Engine {
     }
 
     async fn fail(&self, run: &Run, step: Step, fault: &Fault) -> Result<()> {
-        let (turn, stage) = match step {
-            Step::Plan(turn) => (turn, Stage::Planning),
-            Step::Extract(turn, _) => (turn, Stage::Extraction),
-            Step::Seal(turn) | Step::Merge(turn, _) | Step::Finish(turn) => (turn, Stage::Ingestion),
-            Step::Commit { .. } => return self.fail_run(&run.id, Stage::Ingestion, fault).await,
-            Step::Advance | Step::Resume => return self.fail_run(&run.id, Stage::Planning, fault).await,
+        let (object_ref, stage) = match step {
+            Step::Plan(object_ref) => (object_ref, FailedStep::Planning),
+            Step::Extract(object_ref, _) => (object_ref, FailedStep::Extraction),
+            Step::Seal(object_ref) | Step::Merge(object_ref, _) | Step::Finish(object_ref) => {
+                (object_ref, FailedStep::Ingestion)
+            }
+            Step::Commit { .. } => return self.fail_run(&run.id, FailedStep::Ingestion, fault).await,
+            Step::Advance | Step::Resume => return self.fail_run(&run.id, FailedStep::Planning, fault).await,
         };
         let was_finishing = matches!(step, Step::Finish(_));
-        if self.give_up(run, turn, Status::Failed, Some(RunError::new(stage, fault)), was_finishing).await? {
-            self.send(&run.id, [Step::Finish(turn)]).await?;
+        if self
+            .flow()
+            .give_up(run, object_ref, Status::Failed, Some(RunError::new(stage, fault)), was_finishing)
+            .await?
+        {
+            self.send(&run.id, [Step::Finish(object_ref)]).await?;
         }
         Ok(())
     }
 
-    async fn fail_run(&self, id: &str, stage: Stage, fault: &Fault) -> Result<()> {
+    async fn fail_run(&self, id: &str, stage: FailedStep, fault: &Fault) -> Result<()> {
         let mut is_first = false;
         self.change_run(id, |run| {
             if run.stop.is_none() {
@@ -114,7 +106,7 @@ impl Engine {
             }
         })
         .await?;
-        // A run that fails even at stopping is left to the sweep, or this would go round for ever.
+        // A run that fails even at stopping is left to the watchdog, or this would go round for ever.
         if is_first { self.send(id, [Step::Advance]).await } else { Ok(()) }
     }
 }

@@ -2,52 +2,66 @@
 
 use std::collections::BTreeMap;
 
-use strandline_model::Result;
-use strandline_model::config::Config;
-use strandline_model::cursor::Cursor;
-use strandline_model::decide::suggest::suggest;
-use strandline_model::query::DescribeOptions;
-use strandline_model::report::{Check, Discovered, ObjectPreview, RunError, Stage};
-use strandline_model::request::{Request, Trigger, Work};
+use strandline_config::Config;
+use strandline_data::{Cursor, Result};
+use strandline_model::admission::check_request;
+use strandline_model::planner::{Draft, ObjectRequest};
+use strandline_model::suggest::suggest;
+use strandline_model::{
+    Check, DescribeOptions, Discovered, FailedStep, ObjectPreview, Request, RunError, Trigger, Work,
+};
+use strandline_ports::Target;
 
 use crate::Engine;
-use crate::plan::{Draft, Outcome, Planner};
-use crate::ports::Target;
-use crate::run::advance::choose;
-use crate::run::start::check_request;
+use crate::plan::choose::choose;
+use crate::plan::gather::{Gatherer, Outcome};
+
+/// Reads sources and targets without changing them.
+pub struct Inspector<'a> {
+    engine: &'a Engine,
+}
 
 impl Engine {
+    pub fn inspector(&self) -> Inspector<'_> {
+        Inspector { engine: self }
+    }
+}
+
+impl Inspector<'_> {
     /// What the request would do.
     pub async fn preview(&self, request: &Request) -> Result<Vec<ObjectPreview>> {
-        let config = self.ports.configs.current().await?.config;
+        let config = self.engine.ports.configs.current().await?.config;
         let task = config.task(&request.task)?;
         check_request(request, task)?;
-        let connections = &self.ports.connections;
+        let connections = &self.engine.ports.connections;
         let target = connections.target(&config, &task.target).await?;
         let selection =
             choose(task, &*connections.source(&config, &task.source).await?, &*target, request).await?;
         let (mut previews, mut warnings) = (Vec::new(), selection.warnings);
         for chosen in &selection.objects {
             let source = connections.source(&config, &task.source).await?;
-            let planner = Planner {
-                engine: self,
+            let wanted = ObjectRequest {
+                store: self.engine.ports.state.identity(),
+                chosen,
+                attempt: "",
                 task_name: &request.task,
                 task,
-                run_id: "",
+                run: "",
                 work: request.work,
                 force: request.force,
-                reset: self.is_reset_pending(&request.task, &chosen.name).await?,
+                reset: self.engine.tasks().is_reset_pending(&request.task, &chosen.name).await?,
                 is_linked: false,
-                source: &*source,
-                target: &*target,
+                chunk_rows: self.engine.limits.chunk_rows,
+                chunks_max: self.engine.limits.chunks_max,
             };
-            let mut preview = match planner.draft(chosen).await {
+            let gatherer = Gatherer { request: wanted, source: &*source, target: &*target };
+            let mut preview = match gatherer.plan().await {
                 Ok(Outcome::Planned(draft)) => described(*draft, &*target, source.api_calls()),
-                Ok(Outcome::Refused(reason) | Outcome::Ignored(reason)) => {
+                Ok(Outcome::Declined(_, reason)) => {
                     ObjectPreview { reason: Some(reason), ..ObjectPreview::default() }
                 }
                 Err(fault) => ObjectPreview {
-                    error: Some(RunError::new(Stage::Planning, &fault)),
+                    error: Some(RunError::new(FailedStep::Planning, &fault)),
                     ..ObjectPreview::default()
                 },
             };
@@ -63,7 +77,7 @@ impl Engine {
 
     /// Tests every connection in use and every object, of one task or of all.
     pub async fn check(&self, only: Option<&str>) -> Result<Vec<Check>> {
-        let config = self.ports.configs.current().await?.config;
+        let config = self.engine.ports.configs.current().await?.config;
         only.map(|name| config.task(name)).transpose()?;
         let (mut checks, mut tried) = (Vec::new(), BTreeMap::new());
         for (name, task) in config.tasks.iter().filter(|(name, _)| only.is_none_or(|only| only == *name)) {
@@ -86,7 +100,7 @@ impl Engine {
     }
 
     async fn check_connection(&self, config: &Config, role: Role<'_>) -> Check {
-        let connections = &self.ports.connections;
+        let connections = &self.engine.ports.connections;
         match role {
             Role::Source(name) => checked(
                 format!("source {name}"),
@@ -113,8 +127,8 @@ impl Engine {
     }
 
     pub async fn discover(&self, connection: &str) -> Result<Vec<Discovered>> {
-        let config = self.ports.configs.current().await?.config;
-        let source = self.ports.connections.source(&config, connection).await?;
+        let config = self.engine.ports.configs.current().await?.config;
+        let source = self.engine.ports.connections.source(&config, connection).await?;
         let mut found = Vec::new();
         for listed in source.list().await? {
             let unread = |reason| Discovered {
@@ -127,12 +141,9 @@ impl Engine {
             };
             found.push(match &listed.not_matched {
                 Some(why) => unread(format!("patterns pass it over: {why}")),
-                None => match source
-                    .describe(&listed.name, DescribeOptions { blobs: false, target: None })
-                    .await
-                {
+                None => match source.describe(&listed.name, DescribeOptions::default()).await {
                     Ok(object) => suggest(&object),
-                    Err(fault) if fault.kind == strandline_model::FaultKind::Permanent => unread(fault.cause),
+                    Err(fault) if fault.kind == strandline_data::FaultKind::Permanent => unread(fault.cause),
                     Err(fault) => return Err(fault),
                 },
             });
@@ -160,10 +171,10 @@ fn checked(subject: String, outcome: Result<Vec<String>>) -> Check {
 fn described(draft: Draft, target: &dyn Target, planning_calls: Option<u64>) -> ObjectPreview {
     let plan = &draft.plan;
     ObjectPreview {
-        load: Some(plan.load),
+        load: Some(plan.claim.shape.load()),
         kind: Some(draft.kind),
         reason: Some(draft.reason),
-        window_from: plan.low.map(Cursor::to_json),
+        window_from: plan.tracking.low().map(Cursor::to_json),
         watermark: plan
             .claim
             .after
@@ -173,8 +184,8 @@ fn described(draft: Draft, target: &dyn Target, planning_calls: Option<u64>) -> 
             .map(Cursor::to_json),
         ddl: target.explain(&plan.claim),
         rows: draft.rows,
-        chunks: plan.chunks,
-        api_calls: planning_calls.map(|calls| calls + draft.api_calls.unwrap_or(plan.chunks.into())),
+        chunks: plan.chunks.total,
+        api_calls: planning_calls.map(|calls| calls + draft.api_calls.unwrap_or(plan.chunks.total.into())),
         warnings: draft.warnings,
         ..ObjectPreview::default()
     }

@@ -1,25 +1,25 @@
 //! Plan, extract and merge, written against ports. The engine spawns no task and reads no clock of its own.
 
 mod access;
+mod call;
 mod dispatch;
 mod extract;
 mod flow;
 mod inspect;
 mod merge;
-pub mod message;
 mod plan;
-pub mod ports;
+mod publish;
 mod reports;
 mod reset;
 mod run;
-mod staged;
-mod state;
-mod status;
+mod store;
+mod tasks;
+mod watchdog;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use ports::{Clock, Configs, Connections, Observer, Queue, Stage, State};
+use strandline_ports::{Clock, Configs, Connections, Observer, Queue, Stage, State};
 
 #[derive(Clone)]
 pub struct Ports {
@@ -40,12 +40,12 @@ pub struct Limits {
     pub batch_bytes_max: usize,
     /// With less than this left before its deadline, a step records its place and goes on in a new message.
     pub deadline_margin: Duration,
-    /// Retries of one step after passing faults. The delay starts at `backoff` and doubles.
+    /// Retries of one step after transient errors. The delay starts at `backoff` and doubles.
     pub retries_max: u32,
     pub backoff: Duration,
     /// Invocations for one chunk: our own bound on a chain of messages.
     pub hops_max: u32,
-    /// A run that shows no progress for this long is resumed by the sweep, `revivals_max` times at most.
+    /// A run that shows no progress for this long is resumed by the watchdog, `revivals_max` times at most.
     pub stall: Duration,
     pub revivals_max: u32,
 }

@@ -1,28 +1,33 @@
 //! What people ask about runs: one run's report, and a task's history.
 
-use strandline_model::decide::objects::{Chosen, is_among};
-use strandline_model::report::{ObjectReport, RunReport, Status};
-use strandline_model::{Instant, Result};
+use strandline_data::{Instant, Result};
+use strandline_model::objects::{Chosen, is_among};
+use strandline_model::summary::add_progress;
+use strandline_model::{Object, ObjectReport, Run, RunReport, Status, unplanned};
+use strandline_ports::Scan;
+use strandline_stored::keys;
 
 use crate::Engine;
 use crate::access::no_such_run;
-use crate::merge::summary::add_progress;
-use crate::ports::Scan;
-use crate::state::keys;
-use crate::state::object::{Object, unplanned};
-use crate::state::run::Run;
+
+/// Reads the reports of runs.
+pub struct Reports<'a> {
+    engine: &'a Engine,
+}
 
 impl Engine {
-    /// The run that holds the task, running or paused.
-    pub async fn active_run(&self, task: &str) -> Result<Option<String>> {
-        Ok(self.view_task(task).await?.active.map(|run| run.id))
+    pub fn reports(&self) -> Reports<'_> {
+        Reports { engine: self }
     }
+}
 
+impl Reports<'_> {
     /// Every run that has not been wound up, queued ones included.
     pub async fn live_runs(&self) -> Result<Vec<String>> {
         Ok(self
+            .engine
             .store()
-            .list::<serde::de::IgnoredAny>(&keys::live(""), None)
+            .list::<Run>(&keys::live(""), None)
             .await?
             .into_iter()
             .map(|live| live.key.sort)
@@ -31,30 +36,30 @@ impl Engine {
 
     /// The run without its objects: one read, for polling.
     pub async fn peek(&self, run_id: &str) -> Result<RunReport> {
-        Ok(self.load_run(run_id).await?.ok_or_else(|| no_such_run(run_id))?.outline())
+        Ok(self.engine.load_run(run_id).await?.ok_or_else(|| no_such_run(run_id))?.outline())
     }
 
     /// Whether the run has been told to stop, and has not yet ended.
     pub async fn is_stopping(&self, run_id: &str) -> Result<bool> {
-        Ok(self.load_run(run_id).await?.is_some_and(|run| run.stop.is_some() && !run.has_ended()))
+        Ok(self.engine.load_run(run_id).await?.is_some_and(|run| run.stop.is_some() && !run.has_ended()))
     }
 
     /// The run with its objects and their progress.
     pub async fn report(&self, run_id: &str) -> Result<RunReport> {
-        self.report_on(&self.load_run(run_id).await?.ok_or_else(|| no_such_run(run_id))?).await
+        self.report_on(&self.engine.load_run(run_id).await?.ok_or_else(|| no_such_run(run_id))?).await
     }
 
     pub(crate) async fn report_on(&self, run: &Run) -> Result<RunReport> {
         let mut report = run.outline();
-        report.objects = match self.store().get::<Vec<Chosen>>(&keys::roster(&run.id)).await? {
+        report.objects = match self.engine.store().get::<Vec<Chosen>>(&keys::roster(&run.id)).await? {
             Some(roster) => roster.iter().map(unplanned).collect(),
             None if run.error.is_some() => self.entries_of(run).await,
             None => return Ok(report),
         };
-        for object in self.store().values::<Object>(&keys::objects(&run.id), None).await? {
+        for object in self.engine.store().values::<Object>(&keys::objects(&run.id), None).await? {
             let mut total = object.total();
-            if let Some(work) = object.work(&run.id) {
-                add_progress(&mut total, &self.load_chunks(&work).await?);
+            if let Some(work) = keys::work_of(&run.id, &object) {
+                add_progress(&mut total, &self.engine.flow().load_chunks(&work).await?);
             }
             report.api_calls += total.api_calls;
             if let Some(place) = report.objects.get_mut(object.index as usize) {
@@ -70,7 +75,7 @@ impl Engine {
 
     /// The objects of a run that failed before the source could be asked for them.
     async fn entries_of(&self, run: &Run) -> Vec<ObjectReport> {
-        let Ok(config) = self.config_of(run).await else { return Vec::new() };
+        let Ok(config) = self.engine.config_of(run).await else { return Vec::new() };
         let entries = config.task(&run.request.task).into_iter().flat_map(|task| &task.objects);
         let wanted = entries.filter(|(entry, _)| is_among(&run.request.objects, entry));
         wanted.map(|(entry, _)| ObjectReport { object: entry.clone(), ..ObjectReport::default() }).collect()
@@ -88,11 +93,11 @@ impl Engine {
                 limit: Some(limit - reports.len()),
                 ..Scan::default()
             };
-            let marks = self.store().scan::<Instant>(scan).await?;
+            let marks = self.engine.store().scan::<Instant>(scan).await?;
             let Some(last) = marks.last() else { break };
             after = Some(last.key.sort.clone());
             for mark in &marks {
-                if let Some(run) = self.load_run(&mark.key.sort).await? {
+                if let Some(run) = self.engine.load_run(&mark.key.sort).await? {
                     reports.push(self.report_on(&run).await?);
                 }
             }

@@ -1,28 +1,38 @@
 //! `reset` marks objects, so that their next run drops their tables and creates them again.
 
-use strandline_model::config::{Config, Task};
-use strandline_model::decide::objects::{may_have, named, not_in_task};
-use strandline_model::request::{Request, Trigger, Work};
-use strandline_model::schema::TableName;
-use strandline_model::{Fault, Result};
+use strandline_config::Config;
+use strandline_data::{Fault, Result, TableName};
+use strandline_model::objects::{may_have, named, not_in_task};
+use strandline_model::planner::check_droppable;
+use strandline_model::{Request, StoredStatus, Task, Trigger, Work};
+use strandline_stored::keys;
 
 use crate::Engine;
-use crate::run::advance::choose;
-use crate::state::keys;
-use crate::state::run::StoredStatus;
+use crate::plan::choose::choose;
+
+/// Marks objects to be created again.
+pub struct Resets<'a> {
+    engine: &'a Engine,
+}
 
 impl Engine {
+    pub fn resets(&self) -> Resets<'_> {
+        Resets { engine: self }
+    }
+}
+
+impl Resets<'_> {
     /// Marks objects (none means all) to be re-created by their next run. Returns their names.
     pub async fn reset(&self, name: &str, objects: &[String]) -> Result<Vec<String>> {
-        let config = self.ports.configs.current().await?.config;
+        let config = self.engine.ports.configs.current().await?.config;
         let names = self.known_objects(name, config.task(name)?, objects).await?;
         // Where the databases cannot be reached from here, the next run makes the same check.
         if let Ok(Some((table, dependents))) = self.first_with_dependents(&config, name, &names).await {
-            return Err(cannot_drop(
+            check_droppable(
                 &table,
                 &dependents,
                 "drop them first, or reload in place with `strandline run --full`",
-            ));
+            )?;
         }
         for object in &names {
             self.mark_for_reset(name, object, true).await?;
@@ -32,10 +42,10 @@ impl Engine {
 
     /// Takes back the resets that no run has carried out yet. Returns their objects' names.
     pub async fn cancel_reset(&self, name: &str, objects: &[String]) -> Result<Vec<String>> {
-        let config = self.ports.configs.current().await?.config;
+        let config = self.engine.ports.configs.current().await?.config;
         let mut cancelled = Vec::new();
         for object in self.known_objects(name, config.task(name)?, objects).await? {
-            if self.is_reset_pending(name, &object).await? {
+            if self.engine.tasks().is_reset_pending(name, &object).await? {
                 self.mark_for_reset(name, &object, false).await?;
                 cancelled.push(object);
             }
@@ -43,14 +53,15 @@ impl Engine {
         Ok(cancelled)
     }
 
-    pub(crate) async fn is_reset_pending(&self, task: &str, object: &str) -> Result<bool> {
-        let stored = self.store().get::<StoredStatus>(&keys::status(task, object)).await?;
-        Ok(stored.is_some_and(|stored| stored.status.reset_pending))
-    }
-
     async fn known_objects(&self, name: &str, task: &Task, objects: &[String]) -> Result<Vec<String>> {
-        let known: Vec<String> =
-            self.object_statuses(name, task).await?.into_iter().map(|status| status.object).collect();
+        let known: Vec<String> = self
+            .engine
+            .tasks()
+            .object_statuses(name, task)
+            .await?
+            .into_iter()
+            .map(|status| status.object)
+            .collect();
         let mut names = if objects.is_empty() { known.clone() } else { Vec::new() };
         for wanted in objects {
             match named(wanted, &known, String::as_str).as_slice() {
@@ -73,7 +84,7 @@ impl Engine {
         name: &str,
         objects: &[String],
     ) -> Result<Option<(TableName, Vec<String>)>> {
-        let (task, connections) = (config.task(name)?, &self.ports.connections);
+        let (task, connections) = (config.task(name)?, &self.engine.ports.connections);
         let (source, target) = (
             connections.source(config, &task.source).await?,
             connections.target(config, &task.target).await?,
@@ -94,12 +105,6 @@ impl Engine {
             (next.status.object, next.status.reset_pending) = (object.to_owned(), is_pending);
             (Some(&next) != stored).then_some(next)
         };
-        self.store().lasting().update(&keys::status(task, object), mark).await.map(drop)
+        self.engine.store().lasting().update(&keys::status(task, object), mark).await.map(drop)
     }
-}
-
-pub(crate) fn cannot_drop(table: &TableName, dependents: &[String], remedy: &str) -> Fault {
-    let cause =
-        format!("{table} cannot be dropped for a reset, as these depend on it: {}", dependents.join(", "));
-    Fault::permanent(cause, remedy)
 }

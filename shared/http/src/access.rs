@@ -9,8 +9,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use strandline_model::endpoint::Secret;
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result, Secret};
 use subtle::ConstantTimeEq;
 
 use crate::problem::Problem;

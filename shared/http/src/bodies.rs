@@ -4,9 +4,9 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use strandline_model::config::{Task, parse_instant};
-use strandline_model::request::{Reach, Request, Trigger, Work};
-use strandline_model::{Fault, Instant, Result};
+use strandline_config::parse_instant;
+use strandline_data::{Fault, Instant, Result};
+use strandline_model::{Reach, Request, Task, Trigger, Work};
 
 pub(crate) trait Body: DeserializeOwned + Send + 'static {
     fn into_request(self, name: &str, task: &Task) -> Result<Request>;

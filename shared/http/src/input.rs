@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use strandline_model::Fault;
+use strandline_data::Fault;
 
 use crate::problem::Problem;
 

@@ -14,10 +14,9 @@ pub use access::Access;
 use async_trait::async_trait;
 use axum::Router;
 pub use page::page;
+use strandline_data::Result;
 use strandline_engine::Engine;
-use strandline_model::Result;
-use strandline_model::report::RunReport;
-use strandline_model::request::Request;
+use strandline_model::{Request, RunReport};
 
 /// Starts and cancels runs. Both answer at once.
 #[async_trait]
@@ -37,11 +36,11 @@ impl Runner for Engine {
     }
 
     async fn start(&self, request: &Request) -> Result<RunReport> {
-        Engine::start(self, request, &self.ports.clock.new_id()).await
+        self.runs().start(request, &self.ports.clock.new_id()).await
     }
 
     async fn cancel(&self, run_id: &str) -> Result<RunReport> {
-        Engine::cancel(self, run_id).await
+        self.runs().cancel(run_id).await
     }
 }
 

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
-use strandline_model::{Fault, FaultKind};
+use strandline_data::{Fault, FaultKind};
 
 pub(crate) struct Problem {
     status: StatusCode,

@@ -11,9 +11,9 @@ use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use futures::future::try_join_all;
 use serde_json::Value;
-use strandline_model::Fault;
-use strandline_model::config::Config;
-use strandline_model::report::{RunReport, Status};
+use strandline_config::Config;
+use strandline_data::Fault;
+use strandline_model::{RunReport, Status};
 
 use crate::Runner;
 use crate::bodies::{Body, NewBackfill, NewRun, NewVerification};
@@ -68,7 +68,7 @@ async fn history(
     Name(task): Name,
     Paging { before, limit }: Paging,
 ) -> Reply<Response> {
-    let mut runs = runner.engine().history(&task, before.as_deref(), limit + 1).await?;
+    let mut runs = runner.engine().reports().history(&task, before.as_deref(), limit + 1).await?;
     if runs.is_empty() {
         // A task that has left the config keeps its history, so only this can tell of a wrong name.
         current_config(&runner).await?.task(&task)?;
@@ -98,7 +98,7 @@ async fn start<T: Body>(
 }
 
 async fn run(State(runner): State<Shared>, Name(id): Name) -> Reply<Json<RunReport>> {
-    Ok(Json(runner.engine().report(&id).await?))
+    Ok(Json(runner.engine().reports().report(&id).await?))
 }
 
 async fn cancel(State(runner): State<Shared>, Name(id): Name) -> Reply<Response> {

@@ -1,10 +1,10 @@
 //! A task as the API gives it.
 
 use serde::Serialize;
+use strandline_config::Config;
+use strandline_data::{Instant, Result};
 use strandline_engine::Engine;
-use strandline_model::config::Config;
-use strandline_model::report::TaskStatus;
-use strandline_model::{Instant, Result};
+use strandline_model::TaskStatus;
 
 #[derive(Serialize)]
 pub(crate) struct TaskReply {
@@ -16,7 +16,7 @@ pub(crate) struct TaskReply {
 
 impl TaskReply {
     pub(crate) async fn read(engine: &Engine, config: &Config, name: &str) -> Result<Self> {
-        let (task, status) = (config.task(name)?, engine.status(name).await?);
+        let (task, status) = (config.task(name)?, engine.tasks().status(name).await?);
         let stalest = status.objects.iter().filter_map(|object| object.fresh_as_of).min();
         let load_due_at =
             stalest.and_then(|loaded| task.schedule.as_ref()?.next_after(loaded, task.timezone));

@@ -1,7 +1,7 @@
 use std::sync::Mutex;
 
-use strandline_engine::ports::Clock;
-use strandline_model::Instant;
+use strandline_data::Instant;
+use strandline_ports::Clock;
 
 use crate::locked;
 

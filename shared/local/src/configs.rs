@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use strandline_engine::ports::{Configs, Versioned};
-use strandline_model::config::Config;
-use strandline_model::data::digest::long_hash;
-use strandline_model::{Fault, Result};
+use strandline_config::Config;
+use strandline_data::digest::long_hash;
+use strandline_data::{Fault, Result};
+use strandline_ports::{Configs, Versioned};
 
 use crate::locks::Locks;
 

@@ -4,8 +4,8 @@ use std::fs::{self, DirBuilder};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use strandline_engine::ports::State;
-use strandline_model::Result;
+use strandline_data::Result;
+use strandline_ports::State;
 
 use crate::locks::Locks;
 use crate::stage::FolderStage;

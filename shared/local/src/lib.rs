@@ -20,7 +20,7 @@ pub use locks::SchedulesLock;
 pub use queue::{Inbox, LocalQueue};
 pub use stage::FolderStage;
 pub use state::SqliteState;
-use strandline_model::Fault;
+use strandline_data::Fault;
 
 const CHECK_THE_DISK: &str = "check that the disk has room and that you may write to the folder";
 

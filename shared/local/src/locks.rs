@@ -4,7 +4,8 @@ use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use strandline_model::{Fault, Result, format};
+use strandline_data::{Fault, Result};
+use strandline_stored::format;
 
 use crate::unusable;
 

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use strandline_engine::message::{Lane, Message, Step};
-use strandline_engine::ports::{Envelope, Queue};
-use strandline_model::Result;
+use strandline_data::Result;
+use strandline_model::{Message, QueueName, Step};
+use strandline_ports::{Envelope, Queue};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
 
@@ -62,7 +62,7 @@ pub struct Inbox {
     concurrency: usize,
     arrivals: UnboundedReceiver<Envelope>,
     delayed: BTreeMap<Instant, Vec<Message>>,
-    ready: HashMap<Option<Lane>, VecDeque<Message>>,
+    ready: HashMap<Option<QueueName>, VecDeque<Message>>,
     /// What `ready` holds.
     waiting: HashSet<Message>,
     taken: HashSet<Message>,
@@ -72,12 +72,14 @@ impl Inbox {
     /// A message that may be handled now. Its place in the lane is kept until [`Self::done`].
     pub fn take(&mut self) -> Option<Message> {
         self.collect();
-        let has_room =
-            |lane| self.taken.iter().filter(|taken| bounded_lane(taken) == lane).count() < self.concurrency;
-        let message =
-            self.ready.iter_mut().filter(|(lane, _)| has_room(**lane)).find_map(|(_, messages)| {
+        let has_room = |queue_name| {
+            self.taken.iter().filter(|taken| bounded_queue(taken) == queue_name).count() < self.concurrency
+        };
+        let message = self.ready.iter_mut().filter(|(queue_name, _)| has_room(**queue_name)).find_map(
+            |(_, messages)| {
                 messages.remove(messages.iter().position(|message| !self.taken.contains(message))?)
-            })?;
+            },
+        )?;
         self.waiting.remove(&message);
         self.taken.insert(message.clone());
         Some(message)
@@ -100,7 +102,7 @@ impl Inbox {
         if !delay.is_zero() {
             self.delayed.entry(Instant::now() + delay).or_default().push(message);
         } else if self.waiting.insert(message.clone()) {
-            self.ready.entry(bounded_lane(&message)).or_default().push_back(message);
+            self.ready.entry(bounded_queue(&message)).or_default().push_back(message);
         }
     }
 
@@ -125,6 +127,6 @@ impl Drop for Inbox {
 }
 
 /// The steps that steer a run have a lane of their own, so that a cancel never waits behind slow planning.
-fn bounded_lane(message: &Message) -> Option<Lane> {
-    (!matches!(message.step, Step::Advance | Step::Resume)).then(|| message.lane())
+fn bounded_queue(message: &Message) -> Option<QueueName> {
+    (!matches!(message.step, Step::Advance | Step::Resume)).then(|| message.queue())
 }

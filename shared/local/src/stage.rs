@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use strandline_engine::ports::Stage;
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
+use strandline_ports::Stage;
 use tokio::sync::RwLock;
 
 use crate::unusable;

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, Statement, TransactionBehavior, params};
-use strandline_engine::ports::{Item, Key, Scan, State};
-use strandline_model::format::FORMAT;
-use strandline_model::{Fault, Instant, Result};
+use strandline_data::{Fault, Instant, Result};
+use strandline_ports::{Item, Key, Scan, State};
+use strandline_stored::format::FORMAT;
 
 use crate::locked;
 

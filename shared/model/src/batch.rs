@@ -4,14 +4,10 @@ use std::ops::AddAssign;
 
 use arrow::record_batch::RecordBatch;
 use serde::{Deserialize, Serialize};
-
-use crate::Fault;
-use crate::data::keys::{KeyText, describe_key};
-use crate::schema::Column;
+use strandline_data::{Column, Fault, KeyText, describe_key};
 
 /// No key occurs twice in one batch.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Op {
     /// Whole rows for `Method::Replace` or `Method::Log`.
     Insert,
@@ -91,7 +87,7 @@ impl AddAssign for Counts {
 }
 
 /// A row that cannot be carried or stored exactly.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reject {
     /// Empty where the object has no key.
     pub key: KeyText,
@@ -123,7 +119,7 @@ impl Reject {
         let column = self.column.as_ref().map(|name| format!(", column `{name}`")).unwrap_or_default();
         Fault::permanent(
             format!("row {row}{column}: {}", self.reason),
-            "mend the row or the column, or set `on_bad_row: quarantine` to load the other rows",
+            "fix the row or the column, or set `on_bad_row: quarantine` to load the other rows",
         )
     }
 }

@@ -1,30 +1,14 @@
 //! Everything a target needs to know about one run of one table.
 
 use chrono_tz::Tz;
-use serde::{Deserialize, Serialize};
+use strandline_data::{Column, Cursor, Instant, TableName};
 
-use crate::Instant;
-use crate::cursor::Cursor;
-use crate::record::{Memory, TableRecord};
-use crate::schema::{Column, Kind, System, TableName};
+use crate::batch::Op;
+use crate::record::{Checkpoint, TableRecord};
+use crate::shape::Shape;
 
-pub const DELETED_AT: &str = "_deleted_at";
-pub const OP: &str = "_op";
-pub const CHANGED_AT: &str = "_changed_at";
-pub const RUN_ID: &str = "_run_id";
 /// Bookkeeping and unpublished tables have names that start with this.
 pub const OWN_PREFIX: &str = "_strandline";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct TargetTraits {
-    pub system: System,
-    pub name_bytes_max: usize,
-    pub names_ignore_case: bool,
-    /// Batches are given only to `publish`, never to `apply`.
-    pub takes_whole_runs: bool,
-    /// `publish` can make several tables visible in one transaction.
-    pub publishes_together: bool,
-}
 
 /// A target table as it is now.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -44,14 +28,18 @@ pub struct TableState {
     pub was_tampered_with: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+impl TableState {
+    pub fn checkpoint(&self) -> Option<&Checkpoint> {
+        self.record.as_ref()?.checkpoint.as_ref()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
 pub struct Claim {
     pub table: TableName,
     /// See `TableState::ledger_name`.
-    #[serde(default)]
     pub ledger_name: Option<String>,
     /// A foreign key joins the table to another of its publication, or to itself.
-    #[serde(default)]
     pub is_linked: bool,
     /// The run's id. With `epoch` it names this claim: a continuous run claims again at each flush.
     pub run: String,
@@ -63,8 +51,9 @@ pub struct Claim {
     pub columns: Vec<Column>,
     /// Target names. It is the table's primary key, except in a `changes` log.
     pub key: Vec<String>,
+    pub shape: Shape,
+    /// How this run writes, which for one shape can differ from run to run.
     pub method: Method,
-    pub soft_deletes: bool,
     /// Start from the source's shape, as the table is missing or was reset: forget what was delivered and
     /// quarantined. `Replace` drops an old table when it publishes; the other methods do so when they claim.
     pub recreate: bool,
@@ -72,35 +61,31 @@ pub struct Claim {
     pub changes: Vec<ColumnChange>,
     /// Bad rows are quarantined until the table has this many there. `None` fails on the first.
     pub quarantine_max: Option<u64>,
-    /// The record's memory from the claim on, and from the publication on.
-    pub during: Memory,
-    pub after: Memory,
+    /// The record's checkpoint from the claim on, and from the publication on.
+    pub during: Checkpoint,
+    pub after: Checkpoint,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Method {
     /// Fill an unpublished table, which takes the place of all rows at publication.
     Replace,
     /// Change the live table by key.
     Merge,
-    /// Add to the live table what [`crate::sift`] lets through.
-    Log(LogRule),
+    /// Add to the live table what [`crate::dedup`] lets through.
+    Dedup(DedupRule),
 }
 
 /// Columns have their target names.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct LogRule {
-    /// True for `changes`, false for `append`.
-    pub flagged: bool,
+#[derive(Debug, Clone, PartialEq)]
+pub struct DedupRule {
     pub cursor: Option<String>,
     pub zone: Tz,
     /// A key not delivered before is still an update if this column is below this value.
     pub created_from: Option<(String, Cursor)>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ColumnChange {
     /// Always nullable.
     Add(Column),
@@ -112,8 +97,13 @@ pub enum ColumnChange {
 }
 
 impl Claim {
-    pub fn is_flagged(&self) -> bool {
-        matches!(&self.method, Method::Log(rule) if rule.flagged)
+    /// What is done with the rows that are read from the source.
+    pub fn op(&self) -> Op {
+        match self.method {
+            Method::Merge if self.shape.keeps_first_version() => Op::InsertAbsent,
+            Method::Merge => Op::Upsert,
+            Method::Replace | Method::Dedup(_) => Op::Insert,
+        }
     }
 
     pub fn column(&self, name: &str) -> Option<&Column> {
@@ -126,7 +116,7 @@ impl Claim {
 
     /// The columns of a new table. Only the primary key's are `NOT NULL`.
     pub fn table_columns(&self) -> Vec<Column> {
-        let own = own_columns(self.soft_deletes, self.is_flagged());
+        let own = self.shape.own_columns();
         let nullable = |column: &Column| !self.primary_key().contains(&column.name);
         self.columns
             .iter()
@@ -136,21 +126,6 @@ impl Claim {
     }
 
     pub fn primary_key(&self) -> &[String] {
-        if self.is_flagged() { &[] } else { &self.key }
-    }
-}
-
-/// The columns that we add to the source's.
-pub fn own_columns(soft_deletes: bool, flagged: bool) -> Vec<Column> {
-    if flagged {
-        vec![
-            Column::new(OP, Kind::Text { length: Some(6) }),
-            Column::new(CHANGED_AT, Kind::TIMESTAMP_TZ),
-            Column::new(RUN_ID, Kind::Text { length: Some(26) }),
-        ]
-    } else if soft_deletes {
-        vec![Column::new(DELETED_AT, Kind::TIMESTAMP_TZ)]
-    } else {
-        Vec::new()
+        if self.shape.has_primary_key() { &self.key } else { &[] }
     }
 }

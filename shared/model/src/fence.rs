@@ -1,9 +1,10 @@
 //! The fence's rules, which every target applies to its record while it holds the record's lock.
 
+use strandline_data::{Fault, FaultKind, Result};
+
 use crate::batch::Counts;
 use crate::claim::{Claim, Method};
 use crate::record::{MappedColumn, TableRecord};
-use crate::{Fault, FaultKind, Result};
 
 fn is_ours(record: &TableRecord, claim: &Claim) -> bool {
     record.epoch == claim.epoch && record.run == claim.run
@@ -26,8 +27,14 @@ pub fn claim(current: Option<&TableRecord>, claim: &Claim) -> Result<Option<Tabl
     if !is_as_planned(current, claim) {
         return admit(current, claim).map(|()| None);
     }
-    let memory = Some(claim.during.clone());
-    Ok(Some(TableRecord { epoch: claim.epoch, run: claim.run.clone(), open: true, published: None, memory }))
+    let checkpoint = Some(claim.during.clone());
+    Ok(Some(TableRecord {
+        epoch: claim.epoch,
+        run: claim.run.clone(),
+        open: true,
+        published: None,
+        checkpoint,
+    }))
 }
 
 /// Whether the claim may write.
@@ -46,12 +53,12 @@ pub fn published(current: Option<&TableRecord>, claim: &Claim) -> Option<Counts>
 
 /// The record that publishes an admitted claim and closes its fence. `total` covers every batch.
 pub fn publish(claim: &Claim, total: Counts) -> TableRecord {
-    let mut memory = claim.after.clone();
-    let kept_rows = memory.had_rows && claim.method != Method::Replace;
-    memory.had_rows = kept_rows || total.inserted > 0;
-    let rows_before = if claim.method == Method::Replace { Some(0) } else { memory.rows };
-    memory.rows = rows_before.map(|rows| (rows + total.inserted).saturating_sub(total.deleted));
-    if let Some(audit) = memory.progress.as_mut().and_then(|progress| progress.audit.as_mut()) {
+    let mut checkpoint = claim.after.clone();
+    let kept_rows = checkpoint.had_rows && claim.method != Method::Replace;
+    checkpoint.had_rows = kept_rows || total.inserted > 0;
+    let rows_before = if claim.method == Method::Replace { Some(0) } else { checkpoint.rows };
+    checkpoint.rows = rows_before.map(|rows| (rows + total.inserted).saturating_sub(total.deleted));
+    if let Some(audit) = checkpoint.progress.as_mut().and_then(|progress| progress.audit.as_mut()) {
         audit.note_repairs(total.repaired, claim.now);
     }
     TableRecord {
@@ -59,7 +66,7 @@ pub fn publish(claim: &Claim, total: Counts) -> TableRecord {
         run: claim.run.clone(),
         open: false,
         published: Some(total),
-        memory: Some(memory),
+        checkpoint: Some(checkpoint),
     }
 }
 
@@ -72,7 +79,7 @@ pub fn close(current: Option<&TableRecord>, claim: &Claim) -> Option<TableRecord
         run: claim.run.clone(),
         open: false,
         published: None,
-        memory: current.and_then(|record| record.memory.clone()),
+        checkpoint: current.and_then(|record| record.checkpoint.clone()),
     })
 }
 
@@ -88,7 +95,7 @@ pub fn lost_commits(claim: &Claim) -> Fault {
 /// leave a column that the next run takes for the user's own.
 pub fn announce_columns(current: Option<&TableRecord>, claim: &Claim) -> Option<TableRecord> {
     let mut record = current.filter(|_| is_as_planned(current, claim))?.clone();
-    let known = &mut record.memory.as_mut()?.columns;
+    let known = &mut record.checkpoint.as_mut()?.columns;
     let is_new = |column: &&MappedColumn| known.iter().all(|known| known.target != column.target);
     let new: Vec<_> = claim.during.columns.iter().filter(is_new).cloned().collect();
     if new.is_empty() || known.is_empty() {

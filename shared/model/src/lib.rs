@@ -1,24 +1,38 @@
-//! Config, schemas, windows and every decision, as pure functions: no I/O and no clock.
+//! Settings, plans, run states and every decision, as pure functions: no I/O and no clock.
 
-pub mod batch;
-pub mod claim;
-pub mod config;
-pub mod cursor;
-pub mod data;
-pub mod decide;
-pub mod endpoint;
-pub mod fault;
+mod batch;
+mod capabilities;
+mod claim;
+pub mod dedup;
 pub mod fence;
-pub mod format;
-pub mod query;
-pub mod record;
-pub mod report;
-pub mod request;
+pub mod mapping;
+mod message;
+pub mod objects;
+mod plan;
+pub mod planner;
+mod query;
+mod record;
+mod report;
+mod request;
+mod run;
 pub mod schedule;
-pub mod schema;
-pub mod sift;
+mod settings;
+mod shape;
+pub mod suggest;
+pub mod time;
+pub mod tracking;
 
-pub use fault::{Fault, FaultKind, Result};
-
-/// A moment in time. Always passed in, never read from the machine.
-pub type Instant = chrono::DateTime<chrono::Utc>;
+pub use batch::*;
+pub use capabilities::*;
+pub use claim::*;
+pub use message::*;
+pub use plan::*;
+pub use query::*;
+pub use record::*;
+pub use report::*;
+pub use request::*;
+pub use run::chunk::*;
+pub use run::object::*;
+pub use run::*;
+pub use settings::*;
+pub use shape::*;

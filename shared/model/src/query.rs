@@ -2,13 +2,10 @@
 
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
+use strandline_data::respell::Spellings;
+use strandline_data::{Column, Cursor, CursorKind, Instant, KeyText};
 
-use crate::Instant;
-use crate::config::Api;
-use crate::cursor::{Cursor, CursorKind};
-use crate::data::keys::KeyText;
-use crate::data::respell::Spellings;
-use crate::schema::{Column, System};
+use crate::settings::Api;
 
 /// One entry of a source's catalog.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -23,11 +20,11 @@ pub struct Listed {
     pub not_matched: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct DescribeOptions {
     pub blobs: bool,
-    /// Lets a loosely typed source keep more when it is copied to its own kind.
-    pub target: Option<System>,
+    /// Lets a loosely typed source keep more when the target is loosely typed too.
+    pub for_loose_target: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -43,7 +40,9 @@ pub struct Described {
     /// Rows can drop out of its answers without having been deleted, for example when a right is lost.
     pub may_hide_rows: bool,
     pub columns: Vec<Column>,
-    /// See `Memory::former_spellings`.
+    /// A column may hold values of any type, so only its values tell whether it can be a cursor.
+    pub is_loosely_typed: bool,
+    /// See `Checkpoint::former_spellings`.
     pub former_spellings: Spellings,
     /// Sets of columns that the source keeps unique and not null, the primary key first.
     pub unique_keys: Vec<Vec<String>>,
@@ -51,12 +50,12 @@ pub struct Described {
     pub ambiguous_columns: Vec<String>,
     /// A cheap guess.
     pub estimated_rows: Option<u64>,
-    /// The cursor and the create stamp to use when the config names none.
+    /// The cursor and the creation timestamp to use when the config names none.
     pub cursor: Option<String>,
     pub created: Option<String>,
     /// Why the source offers no cursor of its own, where it usually does.
     pub no_cursor_because: Option<String>,
-    /// Columns that change with no stamp moving.
+    /// Columns that change with no timestamp moving.
     pub formulas: Vec<String>,
     /// Without `since`, take only rows from the first run on.
     pub starts_at_first_run: bool,
@@ -77,8 +76,7 @@ pub enum DeleteTracking {
 }
 
 /// A filter on rows. Columns have their source names.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Predicate {
     AtLeast(Column, Cursor),
     Below(Column, Cursor),
@@ -105,9 +103,8 @@ impl Predicate {
     }
 }
 
-/// Why rows are read. Salesforce picks its API and its Knowledge filter by this.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// Why rows are read. A source may choose its API, or add a filter of its own, by this.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     FirstLoad,
     Refresh,
@@ -119,7 +116,7 @@ pub enum Purpose {
     Lookup,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Query {
     /// The canonical name.
     pub object: String,
@@ -135,7 +132,6 @@ pub struct Query {
     pub with_deleted: bool,
     pub api: Api,
     /// When false, a read that row-level security would filter must fail.
-    #[serde(default)]
     pub allows_row_security: bool,
 }
 
@@ -182,7 +178,7 @@ pub struct OpenTransaction {
 }
 
 /// A fingerprint that the source works out by itself, without sending the rows.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Checksum {
     pub rows: u64,
     pub digest: String,

@@ -1,20 +1,17 @@
 //! The row that a target keeps for each table we fill. It is the fence, and the truth about progress.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use strandline_data::respell::Spellings;
+use strandline_data::{Column, Cursor, Instant};
 
-use crate::Instant;
 use crate::batch::Counts;
-use crate::config::Load;
-use crate::cursor::Cursor;
-use crate::data::respell::Spellings;
-use crate::decide::drift::withheld::Withheld;
 use crate::query::{Checksum, Slice};
-use crate::schema::Column;
+use crate::shape::Load;
 
-/// Stored with [`crate::format`]. Changed only through [`crate::fence`].
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// Changed only through [`crate::fence`].
+#[derive(Debug, Clone, PartialEq)]
 pub struct TableRecord {
     pub epoch: u64,
     pub run: String,
@@ -23,10 +20,10 @@ pub struct TableRecord {
     /// What `run` did, once it has published.
     pub published: Option<Counts>,
     /// `None` until a run has claimed the table.
-    pub memory: Option<Memory>,
+    pub checkpoint: Option<Checkpoint>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Owner {
     pub store: String,
     pub task: String,
@@ -49,9 +46,8 @@ impl fmt::Display for Owner {
 }
 
 /// What one run leaves for the next.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Memory {
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Checkpoint {
     pub owner: Owner,
     /// The table's name in its own letter case. `None` in a record from before that was noted.
     pub table: Option<String>,
@@ -81,25 +77,34 @@ pub struct Memory {
     pub first_earliest: Option<Instant>,
 }
 
-impl Memory {
+impl Checkpoint {
     pub fn earliest(&self) -> Option<Instant> {
         self.progress.as_ref().map_or(self.first_earliest, |progress| progress.earliest)
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct MappedColumn {
     /// As the source last described it.
     pub source: Column,
     pub target: String,
     /// It is no longer read, and the target has kept it.
-    #[serde(default)]
     pub has_left: bool,
 }
 
+/// Source names of the columns that `exclude` keeps out.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Withheld {
+    /// Each with its position among the source's columns.
+    pub present: BTreeMap<String, usize>,
+    /// They left the source, so any new column may hold their values.
+    pub missing: BTreeSet<String>,
+    /// They left, and other withheld columns took their place.
+    pub replaced: BTreeSet<String>,
+}
+
 /// The choices that decide which rows the table holds. A change to one is noticed.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Settings {
     pub load: Load,
     /// A hash of the source's location.
@@ -112,14 +117,13 @@ pub struct Settings {
     pub filter: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Progress {
     pub watermark: Option<Cursor>,
     pub earliest: Option<Instant>,
     /// A backfill found that the source has nothing older than `earliest`.
     pub reached_oldest: bool,
-    pub holds: Vec<Hold>,
+    pub holds: Vec<TransactionHold>,
     /// Where an integer cursor stood at recent runs, oldest first.
     pub marks: Vec<Mark>,
     pub overlap: Option<Overlap>,
@@ -139,7 +143,7 @@ impl Progress {
 }
 
 /// A row that gets its cursor value after `at` gets one of at least `floor`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Mark {
     pub at: Instant,
     /// `None` means any value.
@@ -147,8 +151,7 @@ pub struct Mark {
 }
 
 /// The rolling audit's place in its pass over the table.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Audit {
     pub pass_began: Instant,
     /// When the last slice was planned, and how long after the one before.
@@ -161,14 +164,14 @@ pub struct Audit {
     pub rows: u64,
     /// When every row had last been compared or read.
     pub completed_at: Option<Instant>,
-    /// Rows mended by all passes.
+    /// Rows repaired by all passes.
     pub repaired: u64,
     pub last_repaired_at: Option<Instant>,
 }
 
 /// Keeps the window open while these transactions are.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Hold {
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TransactionHold {
     pub transactions: Vec<String>,
     /// `None` means from the very start.
     pub floor: Option<Cursor>,
@@ -176,7 +179,7 @@ pub struct Hold {
 }
 
 /// The rows from `low` on, as they were before the last run read them.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Overlap {
     pub low: Cursor,
     pub checksum: Checksum,

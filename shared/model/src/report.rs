@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
+use strandline_data::{Fault, Instant};
 
 use crate::batch::Counts;
-use crate::config::Load;
 use crate::request::Trigger;
-use crate::{Fault, Instant};
+use crate::shape::Load;
+
+const NOTES_MAX: usize = 50;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,7 +50,7 @@ impl LoadKind {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub enum FailedStep {
     Planning,
     Extraction,
     Ingestion,
@@ -56,14 +58,14 @@ pub enum Stage {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunError {
-    pub stage: Stage,
+    pub stage: FailedStep,
     /// The cause and the remedy together.
     pub message: String,
     pub remedy: String,
 }
 
 impl RunError {
-    pub fn new(stage: Stage, fault: &Fault) -> Self {
+    pub fn new(stage: FailedStep, fault: &Fault) -> Self {
         Self { stage, message: fault.to_string(), remedy: fault.remedy.clone() }
     }
 }
@@ -87,7 +89,7 @@ pub struct RunReport {
 }
 
 impl RunReport {
-    /// Whether a verification found damage that it did not mend.
+    /// Whether a verification found damage that it did not repair.
     pub fn differences_remain(&self) -> bool {
         self.objects.iter().filter_map(|object| object.findings.as_ref()).any(Findings::has_damage)
     }
@@ -214,7 +216,7 @@ pub struct AuditStatus {
     pub covered_percent: u64,
     /// When every row had last been compared or read.
     pub completed_at: Option<Instant>,
-    /// Rows mended by all passes.
+    /// Rows repaired by all passes.
     pub repaired: u64,
     pub last_repaired_at: Option<Instant>,
 }
@@ -257,4 +259,13 @@ pub struct Discovered {
     /// The load that suits it, and why. `None` for an object that cannot be read plainly.
     pub load: Option<Load>,
     pub reason: String,
+}
+
+/// Adds those that are new, up to a number that keeps a state item small.
+pub fn add_notes(notes: &mut Vec<String>, more: &[String]) {
+    for note in more {
+        if notes.len() < NOTES_MAX && !notes.contains(note) {
+            notes.push(note.clone());
+        }
+    }
 }

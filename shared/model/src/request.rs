@@ -1,26 +1,22 @@
 //! A request for a run, from the command line, the API or a schedule.
 
 use serde::{Deserialize, Serialize};
+use strandline_data::Instant;
 
-use crate::Instant;
-use crate::config::Continuous;
+use crate::settings::Continuous;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Request {
     pub task: String,
     pub work: Work,
     /// None means all of the task's.
-    #[serde(default)]
     pub objects: Vec<String>,
     /// Start a request that would be ignored. With `Work::Full`, also take over a table that is not ours.
-    #[serde(default)]
     pub force: bool,
     pub trigger: Trigger,
     /// Requests for one task that share a key start one run.
-    #[serde(default)]
     pub idempotency_key: Option<String>,
     /// Keep flushing after the first load. Only for `Incremental` and `Full`.
-    #[serde(default)]
     pub continuous: Option<Continuous>,
 }
 
@@ -38,8 +34,7 @@ impl Request {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Work {
     Incremental,
     Full,
@@ -54,8 +49,7 @@ pub enum Work {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     From(Instant),
     /// Counted back from the stored earliest date.

@@ -9,8 +9,7 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use chrono_tz::Tz;
 pub use jobs::{Job, jobs};
-
-use crate::{Fault, Instant, Result};
+use strandline_data::{Fault, Instant, Result};
 
 const FORMS: &str =
     "write `rate(15 minutes)`, `cron(0 6 ? * MON-FRI *)` or five-field cron such as `0 6 * * 1-5`";

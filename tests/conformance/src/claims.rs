@@ -1,9 +1,9 @@
-use strandline_engine::ports::Tz;
-use strandline_model::Instant;
-use strandline_model::claim::{Claim, ColumnChange, LogRule, Method, TableState};
-use strandline_model::cursor::Cursor;
-use strandline_model::record::{MappedColumn, Memory, Progress};
-use strandline_model::schema::{Column, Kind, TableName};
+use strandline_data::{Column, Cursor, Instant, TableName, ValueType};
+use strandline_model::{
+    Checkpoint, Claim, ColumnChange, DedupRule, Identity, MappedColumn, Method, Mirror, Progress, Shape,
+    TableState,
+};
+use strandline_ports::Tz;
 
 /// Builds the claim that a planner would make. It starts as a first full load of
 /// `(id bigint, name text, note text)`, keyed by `id`.
@@ -13,7 +13,7 @@ pub struct ClaimBuilder(Claim);
 
 impl ClaimBuilder {
     pub fn new(table: &str) -> Self {
-        let columns = [("id", Kind::Int64), ("name", Kind::TEXT), ("note", Kind::TEXT)];
+        let columns = [("id", ValueType::Int64), ("name", ValueType::TEXT), ("note", ValueType::TEXT)];
         Self(Claim {
             table: TableName { schema: None, name: table.to_owned() },
             run: String::new(),
@@ -22,14 +22,14 @@ impl ClaimBuilder {
             columns: columns.map(|(name, kind)| Column::new(name, kind)).to_vec(),
             key: vec!["id".to_owned()],
             method: Method::Replace,
-            soft_deletes: false,
+            shape: Shape::Mirror(Mirror::Replaced),
             ledger_name: None,
             is_linked: false,
             recreate: true,
             changes: Vec::new(),
             quarantine_max: None,
-            during: Memory::default(),
-            after: Memory::default(),
+            during: Checkpoint::default(),
+            after: Checkpoint::default(),
         })
     }
 
@@ -58,25 +58,26 @@ impl ClaimBuilder {
     }
 
     pub fn merge(mut self) -> Self {
-        self.0.method = Method::Merge;
+        (self.0.shape, self.0.method) = (Shape::Mirror(Mirror::Merged), Method::Merge);
         self
     }
 
     pub fn append(self) -> Self {
-        self.log(false)
+        self.deduplicated(Shape::Archive(Identity::Fingerprint))
     }
 
     pub fn changes(self) -> Self {
-        self.log(true)
+        self.deduplicated(Shape::Changes)
     }
 
-    fn log(mut self, flagged: bool) -> Self {
-        self.0.method = Method::Log(LogRule { flagged, cursor: None, zone: Tz::UTC, created_from: None });
+    fn deduplicated(mut self, shape: Shape) -> Self {
+        self.0.shape = shape;
+        self.0.method = Method::Dedup(DedupRule { cursor: None, zone: Tz::UTC, created_from: None });
         self
     }
 
     pub fn soft_deletes(mut self) -> Self {
-        self.0.soft_deletes = true;
+        self.0.shape = Shape::Mirror(Mirror::Marked);
         self
     }
 
@@ -99,7 +100,8 @@ impl ClaimBuilder {
     pub fn after(mut self, state: &TableState) -> Self {
         self.0.epoch = state.record.as_ref().map_or(0, |record| record.epoch) + 1;
         self.0.recreate = !state.exists;
-        self.0.during = state.record.as_ref().and_then(|record| record.memory.clone()).unwrap_or_default();
+        self.0.during =
+            state.record.as_ref().and_then(|record| record.checkpoint.clone()).unwrap_or_default();
         self
     }
 
@@ -122,7 +124,7 @@ impl ClaimBuilder {
         };
         let progress =
             Progress { watermark: Some(Cursor::Integer(claim.epoch.into())), ..Progress::default() };
-        claim.after = Memory { progress: Some(progress), ..claim.during.clone() };
+        claim.after = Checkpoint { progress: Some(progress), ..claim.during.clone() };
         claim
     }
 }

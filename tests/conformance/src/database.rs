@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use strandline_engine::ports::Target;
-use strandline_model::schema::TableName;
-use strandline_testkit::{Database, Kind, Row};
+use strandline_data::TableName;
+use strandline_ports::Target;
+use strandline_testkit::{Database, Dbms, Row};
 
 use crate::{TableFixture, TargetFixture};
 
@@ -26,7 +26,7 @@ impl TargetFixture for DatabaseFixture {
         if !self.database.tables().contains(&table.name) {
             return Ok(Vec::new());
         }
-        let mark = if self.database.kind() == Kind::Postgres { "\"" } else { "`" };
+        let mark = if self.database.kind() == Dbms::Postgres { "\"" } else { "`" };
         let quote = |name: &str| format!("{mark}{}{mark}", name.replace(mark, &mark.repeat(2)));
         let columns: Vec<String> = columns.iter().map(|name| quote(name)).collect();
         Ok(self.database.rows(&format!("SELECT {} FROM {}", columns.join(", "), quote(&table.name))))

@@ -15,7 +15,7 @@ pub mod rows;
 pub mod source;
 pub mod stage;
 pub mod state;
-pub mod target;
+pub mod write;
 
 pub use anyhow::Result;
 pub use async_trait::async_trait;
@@ -23,7 +23,7 @@ pub use claims::ClaimBuilder;
 pub use database::DatabaseFixture;
 pub use queue::QueueFixture;
 pub use source::{FilledByTarget, SourceFixture, Table};
-pub use target::{TableFixture, TargetFixture};
+pub use write::{TableFixture, TargetFixture};
 
 #[doc(hidden)]
 pub fn run(case: impl Future<Output = Result<()>>) -> Result<()> {

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use strandline_engine::message::{Lane, Message, Step, Turn};
-use strandline_engine::ports::{DELAY_MAX, Envelope, Queue};
+use strandline_model::{Message, ObjectRef, QueueName, Step};
+use strandline_ports::{DELAY_MAX, Envelope, Queue};
 
 #[async_trait]
 pub trait QueueFixture: Sync {
     fn queue(&self) -> &dyn Queue;
 
     /// Takes some of the lane's messages that are due, for good. Does not wait long for one.
-    async fn receive(&self, lane: Lane) -> Result<Vec<Message>>;
+    async fn receive(&self, queue_name: QueueName) -> Result<Vec<Message>>;
 
     /// Lets time pass on the queue's clock.
     async fn pass(&self, time: Duration) {
@@ -34,7 +34,7 @@ macro_rules! queue_suite {
     };
 }
 
-const TURN: Turn = Turn { round: 3, object: 7 };
+const TURN: ObjectRef = ObjectRef { round: 3, object: 7 };
 
 async fn send_now(fixture: &impl QueueFixture, messages: &[Message]) -> Result<()> {
     let envelope = |message: &Message| Envelope { message: message.clone(), delay: Duration::ZERO };
@@ -45,11 +45,11 @@ async fn send_now(fixture: &impl QueueFixture, messages: &[Message]) -> Result<(
 async fn expect(fixture: &impl QueueFixture, expected: &[Message]) -> Result<()> {
     let mut awaited: HashSet<&Message> = expected.iter().collect();
     for _ in 0..1200 {
-        for lane in [Lane::Plan, Lane::Extract, Lane::Merge] {
-            for message in fixture.receive(lane).await? {
+        for queue_name in [QueueName::Plan, QueueName::Extract, QueueName::Merge] {
+            for message in fixture.receive(queue_name).await? {
                 assert!(
-                    message.lane() == lane && expected.contains(&message),
-                    "{message:?} came in {lane:?}"
+                    message.queue() == queue_name && expected.contains(&message),
+                    "{message:?} came in {queue_name:?}"
                 );
                 awaited.remove(&message);
             }
@@ -90,7 +90,7 @@ pub async fn delayed_message_waits_and_holds_up_no_other(fixture: &impl QueueFix
     let soon = envelope("soon", Duration::from_millis(300));
     fixture.queue().send(vec![envelope("late", DELAY_MAX), soon.clone()]).await?;
     expect(fixture, &[soon.message]).await?;
-    assert_eq!(fixture.receive(Lane::Plan).await?, []);
+    assert_eq!(fixture.receive(QueueName::Plan).await?, []);
     Ok(())
 }
 

@@ -2,13 +2,10 @@
 
 use anyhow::{Error, Result, bail};
 use futures::TryStreamExt;
-use strandline_engine::ports::{Page, Read, ReadOptions, Reads, Rows};
-use strandline_model::batch::{Batch, Op};
-use strandline_model::config::Api;
-use strandline_model::data::digest::write_comparable;
-use strandline_model::data::{BatchBuilder, ColumnView, RecordBatch, Value};
-use strandline_model::query::{Purpose, Query, Slice};
-use strandline_model::schema::Column;
+use strandline_data::digest::write_comparable;
+use strandline_data::{BatchBuilder, Column, ColumnView, RecordBatch, Value};
+use strandline_model::{Api, Batch, Op, Purpose, Query, Slice};
+use strandline_ports::{Page, Read, ReadOptions, Reads, Rows};
 
 pub const LARGE_PAGES: ReadOptions = ReadOptions { rows_max: 10_000, bytes_max: 4 << 20, resumable: false };
 

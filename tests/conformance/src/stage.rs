@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bytes::Bytes;
 use futures::future::try_join_all;
-use strandline_engine::ports::Stage;
+use strandline_ports::Stage;
 
 use crate::rows::sorted;
 

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
-use strandline_engine::ports::{Item, Key, Scan, State};
-use strandline_model::Instant;
+use strandline_data::Instant;
+use strandline_ports::{Item, Key, Scan, State};
 
 /// The expression gives `(state, guard)`. The guard, such as a temporary folder, lives as long as the case.
 #[macro_export]

@@ -48,7 +48,7 @@ impl Row {
 }
 
 impl Object {
-    /// An object with `Id`, `IsDeleted`, the three stamps, and `fields` such as `"Name:string Amount:currency"`.
+    /// An object with `Id`, `IsDeleted`, the three timestamps, and `fields` such as `"Name:string Amount:currency"`.
     /// A leading `=` makes a field a formula.
     pub fn new(name: &str, key_prefix: &str, fields: &str) -> Self {
         let standard =

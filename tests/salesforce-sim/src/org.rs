@@ -73,13 +73,13 @@ impl Org {
         id
     }
 
-    /// An edit, which moves the stamps.
+    /// An edit, which moves the timestamps.
     #[track_caller]
     pub fn update(&mut self, object: &str, id: &str, values: Value) {
         self.touch(object, id, &[]).set(id, &values);
     }
 
-    /// A change that moves no stamp, such as a formula's new value.
+    /// A change that moves no timestamp, such as a formula's new value.
     #[track_caller]
     pub fn update_unstamped(&mut self, object: &str, id: &str, values: Value) {
         self.object(object).set(id, &values);
@@ -116,7 +116,7 @@ impl Org {
         self.transaction_began = Some(self.now());
     }
 
-    /// Ends the long transaction. Its changes show only now, and have the stamps of its start.
+    /// Ends the long transaction. Its changes show only now, and have the timestamps of its start.
     #[track_caller]
     pub fn commit(&mut self, changes: impl FnOnce(&mut Self)) {
         let age = self.now() - self.transaction_began.take().expect("a transaction has begun");

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::process::ExitCode;
 
 use clap::Parser;
-use strandline_model::Result;
+use strandline_data::Result;
 use strandline_simulation::history::{Options, play};
 use strandline_simulation::scale::{self, Assumptions};
 

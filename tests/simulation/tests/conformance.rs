@@ -7,10 +7,9 @@ use strandline_conformance::{
     ClaimBuilder, QueueFixture, Result, SourceFixture, Table, TableFixture, TargetFixture, async_trait,
     queue_suite, source_suite, stage_suite, state_suite, target_suite,
 };
-use strandline_engine::message::{Lane, Message};
-use strandline_engine::ports::{Queue, Source, Target};
-use strandline_model::data::RecordBatch;
-use strandline_model::schema::TableName;
+use strandline_data::{RecordBatch, TableName};
+use strandline_model::{Message, QueueName};
+use strandline_ports::{Queue, Source, Target};
 use strandline_simulation::shared::Shared;
 use strandline_simulation::twins::{
     Flavor, MemoryQueue, MemorySource, MemoryStage, MemoryState, MemoryTarget, Sheet, VirtualClock,
@@ -43,10 +42,10 @@ impl QueueFixture for Queued {
         &self.queue
     }
 
-    async fn receive(&self, lane: Lane) -> Result<Vec<Message>> {
+    async fn receive(&self, queue_name: QueueName) -> Result<Vec<Message>> {
         let mut due = self.due.lock();
         due.extend(self.queue.take_due()?);
-        Ok(due.extract_if(.., |message| message.lane() == lane).collect())
+        Ok(due.extract_if(.., |message| message.queue() == queue_name).collect())
     }
 
     async fn pass(&self, time: Duration) {

@@ -56,7 +56,7 @@ fn every_history_keeps_the_thirteen_promises() {
         "object loaded: Verify",
         "object loaded: Window",
         "reply lost",
-        "row mended by the audit",
+        "row repaired by the audit",
         "run Cancelled",
         "run Failed",
         "run Refused",

@@ -1,4 +1,4 @@
-use strandline_model::report::Status;
+use strandline_model::Status;
 use strandline_simulation::scale::{Assumptions, Usage, load};
 
 fn usage(rows: u64) -> Usage {

@@ -10,20 +10,20 @@ use crate::server::Server;
 use crate::session::Session;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum Dbms {
     Postgres,
     /// MySQL too, which speaks the same SQL.
     Mariadb,
     Sqlite,
 }
 
-impl Kind {
+impl Dbms {
     pub const ALL: [Self; 3] = [Self::Postgres, Self::Mariadb, Self::Sqlite];
 }
 
 /// It has the methods of its own [`Session`]. Its user may do anything on the server.
 pub struct Database {
-    kind: Kind,
+    kind: Dbms,
     name: String,
     url: String,
     session: Session,
@@ -38,7 +38,7 @@ enum Home {
 
 impl Database {
     pub fn postgres() -> Self {
-        Self::new(Kind::Postgres)
+        Self::new(Dbms::Postgres)
     }
 
     /// On PostgreSQL 18, where `postgres` is on the system's version.
@@ -47,7 +47,7 @@ impl Database {
     }
 
     pub fn mariadb() -> Self {
-        Self::new(Kind::Mariadb)
+        Self::new(Dbms::Mariadb)
     }
 
     pub fn mysql() -> Self {
@@ -55,14 +55,14 @@ impl Database {
     }
 
     pub fn sqlite() -> Self {
-        Self::new(Kind::Sqlite)
+        Self::new(Dbms::Sqlite)
     }
 
-    pub fn new(kind: Kind) -> Self {
+    pub fn new(kind: Dbms) -> Self {
         match kind {
-            Kind::Postgres => Self::on(Server::Postgres),
-            Kind::Mariadb => Self::on(Server::Mariadb),
-            Kind::Sqlite => {
+            Dbms::Postgres => Self::on(Server::Postgres),
+            Dbms::Mariadb => Self::on(Server::Mariadb),
+            Dbms::Sqlite => {
                 let (name, folder) = (unique_name("t"), TempDir::new().expect("a temporary folder"));
                 let url = format!("sqlite:{}/{name}.db", folder.path().display());
                 Self {
@@ -82,7 +82,7 @@ impl Database {
         let mut database = Self::at(kind, &url);
         let name = &database.name;
         let drop_sql = match kind {
-            Kind::Postgres => format!("DROP DATABASE {name} WITH (FORCE)"),
+            Dbms::Postgres => format!("DROP DATABASE {name} WITH (FORCE)"),
             _ => format!("SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1; DROP DATABASE {name}"),
         };
         database._home = Some(Home::Server { url, drop_sql });
@@ -90,7 +90,7 @@ impl Database {
     }
 
     /// One that lasts as long as its server.
-    pub(crate) fn at(kind: Kind, server: &str) -> Self {
+    pub(crate) fn at(kind: Dbms, server: &str) -> Self {
         let name = unique_name("t");
         Session::open(server).execute(&format!("CREATE DATABASE {name}"));
         let mut url = Url::parse(server).expect("a server's address is a URL");
@@ -98,7 +98,7 @@ impl Database {
         Self { kind, name, session: Session::open(url.as_str()), url: url.into(), _home: None }
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> Dbms {
         self.kind
     }
 
@@ -120,9 +120,9 @@ impl Database {
     pub fn tables(&self) -> Vec<String> {
         let listed = "SELECT table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND";
         let mut names = self.lines(&match self.kind {
-            Kind::Postgres => format!("{listed} table_schema NOT IN ('pg_catalog', 'information_schema')"),
-            Kind::Mariadb => format!("{listed} table_schema = database()"),
-            Kind::Sqlite => {
+            Dbms::Postgres => format!("{listed} table_schema NOT IN ('pg_catalog', 'information_schema')"),
+            Dbms::Mariadb => format!("{listed} table_schema = database()"),
+            Dbms::Sqlite => {
                 "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'".into()
             }
         });

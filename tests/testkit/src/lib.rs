@@ -17,7 +17,7 @@ mod project;
 mod server;
 mod session;
 
-pub use database::{Database, Kind};
+pub use database::{Database, Dbms};
 pub use environment::{
     binary, ca_file, ministack, python, repository, tool, unique_name, wait_for, wait_until,
 };

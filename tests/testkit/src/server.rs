@@ -4,7 +4,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::database::{Database, Kind};
+use crate::database::{Database, Dbms};
 use crate::environment::repository;
 use crate::process::Outcome;
 
@@ -20,10 +20,10 @@ pub enum Server {
 impl Server {
     pub const MYSQL_FAMILY: [Self; 2] = [Self::Mariadb, Self::Mysql];
 
-    pub(crate) fn kind(self) -> Kind {
+    pub(crate) fn kind(self) -> Dbms {
         match self {
-            Self::Postgres | Self::Postgres18 => Kind::Postgres,
-            Self::Mariadb | Self::Mysql => Kind::Mariadb,
+            Self::Postgres | Self::Postgres18 => Dbms::Postgres,
+            Self::Mariadb | Self::Mysql => Dbms::Mariadb,
         }
     }
 

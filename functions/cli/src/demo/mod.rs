@@ -6,10 +6,9 @@ use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
-use strandline_model::config::Config;
-use strandline_model::report::Status;
-use strandline_model::request::{Request, Trigger, Work};
-use strandline_model::{Fault, Result};
+use strandline_config::Config;
+use strandline_data::{Fault, Result};
+use strandline_model::{Request, Status, Trigger, Work};
 
 use crate::backend::Backend;
 use crate::output::Answer;

@@ -1,8 +1,8 @@
 //! The answers of the commands that only look: `plan`, `check` and `discover`.
 
 use serde_json::json;
-use strandline_model::Result;
-use strandline_model::report::{Check, Discovered, ObjectPreview};
+use strandline_data::Result;
+use strandline_model::{Check, Discovered, ObjectPreview};
 
 use super::page::{Page, grouped, list, word};
 use crate::output::Answer;

@@ -5,7 +5,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use indicatif::HumanCount;
 use serde::Serialize;
 use serde_json::Value;
-use strandline_model::Instant;
+use strandline_data::Instant;
 
 /// Stands for a value that is absent.
 const NONE: &str = "-";

@@ -1,9 +1,8 @@
 //! A run's summary, the history, and tasks' status.
 
-use strandline_model::Result;
-use strandline_model::batch::Counts;
-use strandline_model::report::{
-    AuditStatus, Findings, LoadKind, ObjectReport, RunError, RunReport, Status, TaskStatus,
+use strandline_data::Result;
+use strandline_model::{
+    AuditStatus, Counts, Findings, LoadKind, ObjectReport, RunError, RunReport, Status, TaskStatus,
 };
 
 use super::page::{Page, grouped, list, moment, word};

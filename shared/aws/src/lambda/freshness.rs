@@ -1,9 +1,8 @@
 //! How far each target is behind, measured at every sweep.
 
 use chrono::TimeDelta;
-use strandline_model::config::Task;
-use strandline_model::report::Mode;
-use strandline_model::{Instant, Result};
+use strandline_data::{Instant, Result};
+use strandline_model::{Mode, Task};
 
 use super::Function;
 use super::metrics::Metric;
@@ -22,7 +21,7 @@ impl Function {
         let now = self.now();
         let mut stale = 0;
         for (name, task) in &config.tasks {
-            let status = self.engine.status(name).await?;
+            let status = self.engine.tasks().status(name).await?;
             // What has never loaded, a pattern that has matched nothing included, is owed since the config came.
             let mut loads: Vec<_> = status.objects.iter().map(|object| object.fresh_as_of).collect();
             loads.resize(loads.len().max(1), None);

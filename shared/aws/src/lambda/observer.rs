@@ -5,12 +5,13 @@ use aws_config::SdkConfig;
 use aws_sdk_eventbridge::Client;
 use aws_sdk_eventbridge::types::PutEventsRequestEntry as Entry;
 use serde_json::json;
-use strandline_engine::ports::Observer;
-use strandline_model::Result;
-use strandline_model::report::{RunReport, Status};
+use strandline_aws_client::sdk_fault;
+use strandline_data::Result;
+use strandline_model::{RunReport, Status};
+use strandline_ports::Observer;
 
 use super::metrics::{Metric, Metrics};
-use crate::sdk::{sdk_fault, until_done};
+use crate::partial::until_done;
 
 /// EventBridge takes 256 KB, with the entry's other fields.
 const DETAIL_BYTES_MAX: usize = 250_000;

@@ -3,9 +3,10 @@
 use aws_lambda_events::sqs::SqsEvent;
 use chrono::{DurationRound, TimeDelta};
 use serde_json::{Value, json};
-use strandline_engine::message::Lane;
+use strandline_data::{Fault, Instant, Result};
+use strandline_model::QueueName;
 use strandline_model::schedule::jobs;
-use strandline_model::{Fault, Instant, Result, format};
+use strandline_stored::format;
 use tracing::{info, warn};
 
 use super::Function;
@@ -21,14 +22,14 @@ impl Function {
             return Ok(json!(if is_dead_letters(&event) {
                 self.on_dead_letters(event).await
             } else {
-                self.on_messages(Lane::Plan, event, deadline).await
+                self.on_messages(QueueName::Plan, event, deadline).await
             }));
         }
         match format::decode("a schedule's event", &event.to_string())? {
             Firing::Job { name, due } => self.on_job(&name, &due).await,
             Firing::Sweep => {
                 // One run that cannot be swept must not silence the alarm on stale objects.
-                let swept = self.engine.sweep().await;
+                let swept = self.engine.watchdog().check_runs().await;
                 self.report_freshness().await?;
                 swept.map(|()| Value::Null)
             }
@@ -38,12 +39,12 @@ impl Function {
     /// Answers with the run, or with null for a job that has left the config.
     async fn on_job(&self, name: &str, due: &str) -> Result<Value> {
         let config = self.engine.ports.configs.current().await?.config;
-        let Some(job) = jobs(&config).into_iter().find(|job| job.name == name) else {
+        let Some(job) = jobs(&config.tasks).into_iter().find(|job| job.name == name) else {
             warn!(schedule = name, "the config has no such schedule; `strandline apply` removes it");
             return Ok(Value::Null);
         };
         let request = job.request_at(due_time(due, self.now()));
-        let run = self.engine.start(&request, &self.engine.ports.clock.new_id()).await?;
+        let run = self.engine.runs().start(&request, &self.engine.ports.clock.new_id()).await?;
         info!(schedule = name, run = run.run_id, status = ?run.status, reason = run.reason, "schedule fired");
         Ok(json!(run))
     }

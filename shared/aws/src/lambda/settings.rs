@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
+use strandline_data::{Fault, Result};
 use strandline_engine::Limits;
-use strandline_model::{Fault, Result};
 
 #[derive(Debug)]
 pub(super) struct Settings {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use aws_sdk_dynamodb::types::AttributeValue;
-use strandline_engine::ports::{Item, Key};
-use strandline_model::{Fault, Instant, Result};
+use strandline_data::{Fault, Instant, Result};
+use strandline_ports::{Item, Key};
 
 pub(super) type Attributes = HashMap<String, AttributeValue>;
 

@@ -7,11 +7,12 @@ use aws_sdk_dynamodb::types::{
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use strandline_aws::{DynamoState, S3Stage, SecretsManager, SqsQueue, Stack};
+use strandline_config::endpoint::Reference;
 use strandline_conformance::{QueueFixture, Result, async_trait, queue_suite, stage_suite, state_suite};
-use strandline_engine::message::{Lane, Message};
-use strandline_engine::ports::{Item, Key, Queue, Secrets, State};
-use strandline_model::FaultKind;
-use strandline_model::endpoint::{Reference, Secret};
+use strandline_data::{FaultKind, Secret};
+use strandline_model::{Message, QueueName};
+use strandline_ports::{Item, Key, Queue, Secrets, State};
+use strandline_stored::Stored;
 use strandline_testkit::{ministack, unique_name};
 
 state_suite!(dynamodb, (fresh_table().await?, ()));
@@ -52,8 +53,8 @@ impl FreshQueues {
         let (sdk, name) = (sdk().await, unique_name("queue"));
         let client = aws_sdk_sqs::Client::new(&sdk);
         let mut url = String::new();
-        for lane in ["extract", "merge", "plan"] {
-            let created = client.create_queue().queue_name(format!("{name}-{lane}")).send().await?;
+        for queue_name in ["extract", "merge", "plan"] {
+            let created = client.create_queue().queue_name(format!("{name}-{queue_name}")).send().await?;
             url = created.queue_url.unwrap();
         }
         Ok(Self { queue: SqsQueue::new(&sdk, url.strip_suffix("-plan").unwrap()), client })
@@ -66,10 +67,14 @@ impl QueueFixture for FreshQueues {
         &self.queue
     }
 
-    async fn receive(&self, lane: Lane) -> Result<Vec<Message>> {
-        let receive = self.client.receive_message().queue_url(self.queue.url(lane));
+    async fn receive(&self, queue_name: QueueName) -> Result<Vec<Message>> {
+        let receive = self.client.receive_message().queue_url(self.queue.url(queue_name));
         let reply = receive.max_number_of_messages(10).visibility_timeout(3600).send().await?;
-        reply.messages().iter().map(|message| Ok(Message::decode(message.body().unwrap())?)).collect()
+        reply
+            .messages()
+            .iter()
+            .map(|message| Ok(Message::decode("a queue message", message.body().unwrap())?))
+            .collect()
     }
 }
 

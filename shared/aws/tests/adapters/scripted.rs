@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use strandline_aws::lambda::StackObserver;
 use strandline_aws::{DynamoState, S3Stage, SqsQueue};
-use strandline_engine::message::{Message, Step};
-use strandline_engine::ports::{Envelope, Item, Key, Observer, Queue, Scan, Stage, State};
-use strandline_model::FaultKind;
-use strandline_model::report::{ObjectReport, RunReport};
+use strandline_data::FaultKind;
+use strandline_model::{Message, ObjectReport, RunReport, Step};
+use strandline_ports::{Envelope, Item, Key, Observer, Queue, Scan, Stage, State};
+use strandline_stored::Stored;
 
 use crate::stub::{Reply, Stub, error, ok};
 

@@ -6,14 +6,14 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use strandline_model::batch::Counts;
-use strandline_model::record::TableRecord;
+use strandline_model::{Counts, TableRecord};
 
 use crate::names;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Entry {
+    #[serde(with = "strandline_stored::as_frozen")]
     pub record: Option<TableRecord>,
     /// Whether the last claim was for `append` or `changes`.
     pub is_log: bool,

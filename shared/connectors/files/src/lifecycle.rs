@@ -1,9 +1,8 @@
 //! Claiming, publishing and releasing one object.
 
-use strandline_engine::ports::Publication;
-use strandline_model::batch::Counts;
-use strandline_model::claim::{Claim, Method, TableState};
-use strandline_model::{Fault, Result, fence};
+use strandline_data::{Fault, Result};
+use strandline_model::{Claim, Counts, Method, TableState, fence};
+use strandline_ports::Publication;
 
 use crate::entry::{Current, Entry, Hidden, Layer};
 use crate::names;
@@ -24,7 +23,11 @@ impl Object {
         // Users may move a log's files away, so only its record counts.
         let exists = entry.is_log || self.is_waiting(&entry).await? || self.store.exists(&output).await?;
         let has_rows = if entry.is_log {
-            entry.record.iter().filter_map(|record| record.memory.as_ref()).any(|memory| memory.had_rows)
+            entry
+                .record
+                .iter()
+                .filter_map(|record| record.checkpoint.as_ref())
+                .any(|checkpoint| checkpoint.had_rows)
         } else {
             exists && entry.current.is_none_or(|current| current.rows > 0)
         };

@@ -1,7 +1,7 @@
 //! What a function with a deadline cannot be asked to write.
 
-use strandline_model::claim::{Claim, Method};
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
+use strandline_model::{Claim, Method};
 
 /// Well below what one core encodes, to leave time for reading the stage and for the upload.
 const VALUES_PER_SECOND: u64 = 1_000_000;

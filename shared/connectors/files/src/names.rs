@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use strandline_model::claim::{Claim, OWN_PREFIX};
-use strandline_model::data::digest::short_hash;
-use strandline_model::endpoint::{Compression, FileFormat, Files};
-use strandline_model::schema::TableName;
+use strandline_config::endpoint::{Compression, FileFormat, Files};
+use strandline_data::TableName;
+use strandline_data::digest::short_hash;
+use strandline_model::{Claim, OWN_PREFIX};
 
 /// File systems allow 255, and our suffixes need the rest.
 const SEGMENT_BYTES_MAX: usize = 200;
@@ -127,7 +127,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn v6_ordinary_names_stay_and_paths_are_escaped() {
+    fn ordinary_names_stay_and_paths_are_escaped() {
         let cases = [
             ("Order Lines.2024 ü", "Order Lines.2024 ü"),
             ("../x", "%2E.%2Fx"),
@@ -145,7 +145,7 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn v6_every_name_is_one_distinct_segment(start in "[./\\\\%é \0]{0,120}", a in "[./%2EF]{0,3}", b in "[./%2EF]{0,3}") {
+        fn every_name_is_one_distinct_segment(start in "[./\\\\%é \0]{0,120}", a in "[./%2EF]{0,3}", b in "[./%2EF]{0,3}") {
             let (first, second) = (segment(&format!("{start}{a}")), segment(&format!("{start}{b}")));
             prop_assert_eq!(first == second, a == b);
             prop_assert!(first.len() + ".parquet.manifest.json".len() <= 255);

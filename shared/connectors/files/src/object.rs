@@ -7,9 +7,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use strandline_model::claim::Claim;
-use strandline_model::endpoint::Files;
-use strandline_model::{Fault, Result, format};
+use strandline_config::endpoint::Files;
+use strandline_data::{Fault, Result};
+use strandline_model::Claim;
+use strandline_stored::format;
 
 use crate::entry::{Entry, Hidden};
 use crate::index::OpenLayers;

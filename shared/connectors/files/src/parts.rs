@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
-use strandline_model::batch::{Batch, Counts};
-use strandline_model::claim::{Claim, Method};
-use strandline_model::{Fault, Result, fence, format};
+use strandline_data::{Fault, Result};
+use strandline_model::{Batch, Claim, Counts, Method, fence};
+use strandline_stored::format;
 
 use crate::entry::{Draft, Entry, Hidden};
 use crate::lifecycle::Output;

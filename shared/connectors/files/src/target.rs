@@ -1,13 +1,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use strandline_engine::ports::{Publication, Rows, Target};
-use strandline_model::batch::{Batch, Counts};
-use strandline_model::claim::{Claim, Method, TableState, TargetTraits};
-use strandline_model::data::keys::KeyText;
-use strandline_model::endpoint::{Files, Place};
-use strandline_model::schema::{Column, System, TableName};
-use strandline_model::{Fault, Result};
+use strandline_config::endpoint::{Files, Place};
+use strandline_data::{Column, Fault, KeyText, Result, TableName};
+use strandline_model::{Batch, Capabilities, Claim, Counts, Method, TableState};
+use strandline_ports::{Publication, Rows, Target};
 
 use crate::index::{Contents, OpenLayers};
 use crate::names::{self, Layout};
@@ -50,13 +47,13 @@ impl FilesTarget {
 
 #[async_trait]
 impl Target for FilesTarget {
-    fn traits(&self) -> TargetTraits {
-        TargetTraits {
-            system: System::Files,
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
             name_bytes_max: NAME_BYTES_MAX,
-            names_ignore_case: false,
+            edits_rows: false,
             takes_whole_runs: !self.files.split,
             publishes_together: false,
+            ..Capabilities::DATABASE
         }
     }
 
@@ -116,7 +113,7 @@ impl Target for FilesTarget {
     }
 
     fn contents(&self, claim: &Claim) -> Result<Arc<dyn Rows>> {
-        if !claim.is_flagged() {
+        if !claim.shape.logs_changes() {
             let remedy = "use a database as the target, or `load: changes` to log deletes";
             return Err(Fault::invalid(format!("the files of {} are not read back", claim.table), remedy));
         }

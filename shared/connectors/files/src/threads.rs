@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
 
 /// How many pieces are encoded at once. The upper bound keeps memory flat on a large machine.
 pub static ENCODERS: LazyLock<usize> =

@@ -6,11 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use strandline_model::batch::{Batch, Counts, Op, Written};
-use strandline_model::claim::{Claim, Method};
-use strandline_model::data::{RecordBatch, with_columns};
-use strandline_model::sift::Sift;
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, RecordBatch, Result, with_columns};
+use strandline_model::dedup::Dedup;
+use strandline_model::{Batch, Claim, Counts, Method, Op, Written};
 
 use crate::encode;
 use crate::entry::Layer;
@@ -72,16 +70,16 @@ impl Intake {
         if let Some(reject) = batch.rejects.first() {
             return Err(encode::bad_row(reject, &self.claim.key_columns()));
         }
-        if batch.op != Op::Insert && !(batch.op == Op::Delete && self.claim.is_flagged()) {
+        if batch.op != Op::Insert && !(batch.op == Op::Delete && self.claim.shape.logs_changes()) {
             return Err(Fault::bug(format!("a file was given a batch to {:?}", batch.op)));
         }
         let (rows, written) = match &mut self.additions {
             Some(additions) => {
-                let sift = Sift::new(&self.claim, batch)?;
-                let seen = additions.find(sift.identities())?;
-                let sifted = sift.finish(&seen)?;
-                additions.remember(&sifted.remember)?;
-                (sifted.rows, sifted.written)
+                let dedup = Dedup::new(&self.claim, batch)?;
+                let seen = additions.find(dedup.identities())?;
+                let fresh = dedup.finish(&seen)?;
+                additions.remember(&fresh.remember)?;
+                (fresh.rows, fresh.written)
             }
             None => {
                 let written = Written { inserted: batch.rows.num_rows() as u64, ..Written::default() };

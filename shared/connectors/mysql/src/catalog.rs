@@ -1,13 +1,12 @@
 //! Reads a table's shape from `information_schema`.
 
-use strandline_model::schema::{Column, Kind};
-use strandline_model::{Fault, Result};
+use strandline_data::{Column, Fault, Result, ValueType};
 use strandline_sql::{Fill, Hooks, Reply, Swap, Table};
 
 use crate::database::Role;
-use crate::limits::mark_full_key;
 use crate::literal::string;
 use crate::types;
+use crate::types::mark_full_key;
 
 /// Those of MariaDB and of MySQL that tell `a` from `A` and from `a `.
 pub const EXACT_COLLATIONS: [&str; 2] = ["utf8mb4_nopad_bin", "utf8mb4_0900_bin"];
@@ -82,7 +81,7 @@ pub fn table(replies: &[Reply], role: Role) -> Result<Option<Table>> {
         let column = types::typed(name, types::without_display(type_name), nullable == "YES");
         table.columns.push(match (role, own_collation.as_deref()) {
             (Role::Source, _) if last.rows.iter().any(|row| row[0].as_ref() == Some(name)) => {
-                Column { kind: Kind::Json, ..column }
+                Column { kind: ValueType::Json, ..column }
             }
             (Role::Target, Some(own)) => of_target(column, own, collation.as_deref()),
             _ => column,

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use strandline_engine::ports::ReadOptions;
-use strandline_model::Result;
-use strandline_model::claim::OWN_PREFIX;
-use strandline_model::schema::TableName;
-use strandline_sql::{Database, Dialect, Pages, Reply, Select, Session, SqlError, SqlResult, query};
+use strandline_data::{Result, TableName};
+use strandline_model::OWN_PREFIX;
+use strandline_ports::ReadOptions;
+use strandline_sql::{
+    Cuts, Database, Dialect, Pages, Reply, Scan, Select, Session, SqlError, SqlResult, query, walk,
+};
 
 use crate::literal::string;
 use crate::pool::Connections;
@@ -42,6 +43,10 @@ impl Side {
 
 #[async_trait]
 impl Database for Side {
+    async fn cuts(&self, scan: &Scan, rows_per_slice: u64, slices_max: usize) -> Result<Cuts> {
+        walk(self, scan, None, rows_per_slice, slices_max).await
+    }
+
     async fn session(&self) -> Result<Box<dyn Session>> {
         let allows_infile = self.connections.options.local_infile;
         Ok(Box::new(Connection { connection: self.connections.get().await?, allows_infile }))

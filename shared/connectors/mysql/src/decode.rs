@@ -1,32 +1,29 @@
 //! Reads a value of the binary protocol as the kind that is wanted.
 
 use mysql_async::Value as Stored;
-use strandline_model::data::calendar::{
-    DATE_ZERO, MICROS_PER_DAY, MICROS_PER_SECOND, STAMP_ZERO, days_from_civil,
-};
-use strandline_model::data::{BatchBuilder, Value, text};
-use strandline_model::schema::Kind;
+use strandline_data::calendar::{DATE_ZERO, MICROS_PER_DAY, MICROS_PER_SECOND, STAMP_ZERO, days_from_civil};
+use strandline_data::{BatchBuilder, Value, ValueType, text};
 
 /// The error is the reason why the value is not of the kind.
 #[inline]
-pub fn push(rows: &mut BatchBuilder, column: usize, kind: &Kind, stored: &Stored) -> Result<(), String> {
+pub fn push(rows: &mut BatchBuilder, column: usize, kind: &ValueType, stored: &Stored) -> Result<(), String> {
     let value = match (stored, kind) {
         (Stored::NULL, _) => Value::Null,
-        (Stored::Int(n), Kind::Int16 | Kind::Int32 | Kind::Int64) => Value::Int(*n),
-        (Stored::Float(n), Kind::Float32) => Value::Float32(*n),
-        (Stored::Float(n), Kind::Float64) => Value::Float64((*n).into()),
-        (Stored::Double(n), Kind::Float64) => Value::Float64(*n),
-        (Stored::Int(n @ (0 | 1)), Kind::Bool) => Value::Bool(*n == 1),
-        (Stored::Int(n @ 0..), Kind::UInt64) => Value::UInt(n.unsigned_abs()),
-        (Stored::Bytes(bytes), Kind::Bytes) => Value::Bytes(bytes),
+        (Stored::Int(n), ValueType::Int16 | ValueType::Int32 | ValueType::Int64) => Value::Int(*n),
+        (Stored::Float(n), ValueType::Float32) => Value::Float32(*n),
+        (Stored::Float(n), ValueType::Float64) => Value::Float64((*n).into()),
+        (Stored::Double(n), ValueType::Float64) => Value::Float64(*n),
+        (Stored::Int(n @ (0 | 1)), ValueType::Bool) => Value::Bool(*n == 1),
+        (Stored::Int(n @ 0..), ValueType::UInt64) => Value::UInt(n.unsigned_abs()),
+        (Stored::Bytes(bytes), ValueType::Bytes) => Value::Bytes(bytes),
         (Stored::Bytes(bytes), _) => {
             return rows.push_text(column, str::from_utf8(bytes).map_err(|_| "the text is not valid UTF-8")?);
         }
         _ => match (stamp(stored)?, kind) {
-            (Some(micros), Kind::Timestamp { .. }) => Value::Timestamp(micros),
-            (Some(micros), Kind::TimestampTz { .. }) => Value::TimestampTz(micros),
-            (Some(STAMP_ZERO), Kind::Date) => Value::Date(DATE_ZERO),
-            (Some(micros), Kind::Date) if micros % MICROS_PER_DAY == 0 => {
+            (Some(micros), ValueType::Timestamp { .. }) => Value::Timestamp(micros),
+            (Some(micros), ValueType::TimestampTz { .. }) => Value::TimestampTz(micros),
+            (Some(STAMP_ZERO), ValueType::Date) => Value::Date(DATE_ZERO),
+            (Some(micros), ValueType::Date) if micros % MICROS_PER_DAY == 0 => {
                 Value::Date((micros / MICROS_PER_DAY) as i32)
             }
             _ => return rows.push_text(column, &to_text(stored).unwrap_or_default()),

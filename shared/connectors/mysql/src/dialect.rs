@@ -1,13 +1,11 @@
 //! How MySQL and MariaDB spell things.
 
-use strandline_model::Result;
-use strandline_model::claim::{OWN_PREFIX, TargetTraits};
-use strandline_model::cursor::Cursor;
-use strandline_model::data::Value;
-use strandline_model::data::calendar::{self, MICROS_PER_DAY};
-use strandline_model::data::digest::short_hash;
-use strandline_model::schema::{Column, Kind, System, TableName};
-use strandline_sql::{Dialect, Lock, Reply, Swap, Table};
+use strandline_data::calendar::MICROS_PER_DAY;
+use strandline_data::conform::ValueLimits;
+use strandline_data::digest::short_hash;
+use strandline_data::{Column, Cursor, Result, TableName, Value, ValueType, calendar};
+use strandline_model::{Capabilities, OWN_PREFIX};
+use strandline_sql::{Dialect, Lock, Reply, SchemaDialect, Swap, Table, WriteDialect};
 
 use crate::catalog::{self, EXACT_COLLATIONS};
 use crate::database::Side;
@@ -20,13 +18,14 @@ use crate::{definition, limits};
 const AS_TEXT: &str = "concat(";
 
 impl Dialect for Side {
-    fn traits(&self) -> TargetTraits {
-        TargetTraits {
-            system: System::Mysql,
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
             name_bytes_max: 64,
             names_ignore_case: true,
-            takes_whole_runs: false,
             publishes_together: false,
+            has_integer_subtypes: true,
+            values: ValueLimits { keeps_nul: true, keeps_zero_dates: true },
+            ..Capabilities::DATABASE
         }
     }
 
@@ -63,8 +62,8 @@ impl Dialect for Side {
         let name = quote(&stored.name);
         match (Type::of(stored).base, &wanted.kind) {
             ("bit", _) => format!("cast({name} AS UNSIGNED)"),
-            ("date", Kind::Text { .. }) => format!("cast({name} AS CHAR)"),
-            ("uuid", Kind::Bytes) => format!("unhex(replace({name}, '-', ''))"),
+            ("date", ValueType::Text { .. }) => format!("cast({name} AS CHAR)"),
+            ("uuid", ValueType::Bytes) => format!("unhex(replace({name}, '-', ''))"),
             _ => name,
         }
     }
@@ -95,7 +94,7 @@ impl Dialect for Side {
     fn lacks_cursor(&self, stored: &Column) -> String {
         let name = quote(&stored.name);
         match stored.kind {
-            Kind::Date | Kind::Timestamp { .. } | Kind::TimestampTz { .. } => {
+            ValueType::Date | ValueType::Timestamp { .. } | ValueType::TimestampTz { .. } => {
                 format!("({name} IS NULL OR {name} = '0000-00-00 00:00:00')")
             }
             _ => format!("{name} IS NULL"),
@@ -135,19 +134,9 @@ impl Dialect for Side {
         let keys: Vec<String> = keys.iter().map(|key| format!("({})", key.join(", "))).collect();
         format!("({}) IN ({})", columns.join(", "), keys.join(", "))
     }
+}
 
-    /// Every session is `READ COMMITTED`.
-    fn begin(&self) -> Vec<String> {
-        vec!["BEGIN".to_owned()]
-    }
-
-    fn lock_clause(&self, lock: Lock) -> &'static str {
-        match lock {
-            Lock::Shared => "LOCK IN SHARE MODE",
-            Lock::Exclusive => "FOR UPDATE",
-        }
-    }
-
+impl SchemaDialect for Side {
     fn has_transactional_ddl(&self) -> bool {
         false
     }
@@ -176,7 +165,7 @@ impl Dialect for Side {
         let own = Type::of(stored);
         let rest = match own.base {
             _ if stored.nullable => "NULL".to_owned(),
-            // Without a default, an old server would make the column stamp itself.
+            // Without a default, an old server would make the column timestamp itself.
             "timestamp" => "NOT NULL DEFAULT '1970-01-01 00:00:01'".to_owned(),
             _ if !own.has_collation() || type_name.contains(" COLLATE ") => "NOT NULL".to_owned(),
             _ => format!("/*M! COLLATE {mariadb} */ /*!80017 COLLATE {mysql} */ NOT NULL"),
@@ -256,6 +245,20 @@ impl Dialect for Side {
         }
         statements
     }
+}
+
+impl WriteDialect for Side {
+    /// Every session is `READ COMMITTED`.
+    fn begin(&self) -> Vec<String> {
+        vec!["BEGIN".to_owned()]
+    }
+
+    fn lock_clause(&self, lock: Lock) -> &'static str {
+        match lock {
+            Lock::Shared => "LOCK IN SHARE MODE",
+            Lock::Exclusive => "FOR UPDATE",
+        }
+    }
 
     fn create_stage(&self, stage: &str, like: &str, stored: &[Column]) -> Vec<String> {
         let columns: Vec<String> = stored.iter().map(|column| quote(&column.name)).collect();
@@ -298,7 +301,7 @@ impl Dialect for Side {
 
     fn differs(&self, stored: &Column, left: &str, right: &str) -> String {
         match stored.kind {
-            Kind::Text { .. } | Kind::Json => {
+            ValueType::Text { .. } | ValueType::Json => {
                 format!("(NOT cast({left} AS BINARY) <=> cast({right} AS BINARY))")
             }
             _ => format!("(NOT {left} <=> {right})"),

@@ -2,9 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use strandline_model::data::calendar::{self, DATE_ZERO, MICROS_PER_DAY, STAMP_ZERO};
-use strandline_model::data::{Value, array, decimal, text};
-use strandline_model::schema::{Column, Kind};
+use strandline_data::calendar::{DATE_ZERO, MICROS_PER_DAY, STAMP_ZERO};
+use strandline_data::{Column, Value, ValueType, array, calendar, decimal, text};
 
 use crate::json;
 use crate::literal::{string, string_in_any_mode, write_escaped, write_string};
@@ -40,7 +39,7 @@ enum Quirk {
 }
 
 pub struct Encoder {
-    from: Kind,
+    from: ValueType,
     into: Column,
     /// The column takes any spelling, also of what MySQL's own types lack.
     is_text: bool,
@@ -64,14 +63,14 @@ impl Encoder {
             "json" => Quirk::Json,
             _ => Quirk::None,
         };
-        let is_text = matches!(into.kind, Kind::Text { .. } | Kind::Json);
+        let is_text = matches!(into.kind, ValueType::Text { .. } | ValueType::Json);
         Self { from: from.kind.clone(), into: into.clone(), is_text, quirk, scratch: Vec::new() }
     }
 
     /// The expression that makes the column's value of a field in `variable`, if the field is not the value.
     pub fn conversion(&self, variable: &str) -> Option<String> {
         match Type::of(&self.into).base {
-            _ if self.from == Kind::Bytes => Some(format!("unhex({variable})")),
+            _ if self.from == ValueType::Bytes => Some(format!("unhex({variable})")),
             "bit" => Some(format!("cast({variable} AS UNSIGNED)")),
             _ => None,
         }
@@ -136,18 +135,20 @@ impl Encoder {
             // A `timestamp` or an `AUTO_INCREMENT` column would make up a value instead.
             (Value::Null, _) => return Err("the column cannot be NULL".to_owned()),
             (Value::Bytes(bytes), _) => Cell::Bytes(bytes),
-            (Value::Text(_), Kind::Array(_)) => {
+            (Value::Text(_), ValueType::Array(_)) => {
                 array::write_json(&self.from, value, out);
                 Cell::Text(out)
             }
-            (Value::Text(plain), Kind::Decimal { .. }) if self.is_text => {
+            (Value::Text(plain), ValueType::Decimal { .. }) if self.is_text => {
                 // `NOT NULL` marks a key, in which `1.50` and `1.5` must be one.
                 Cell::Text(if self.into.nullable { plain } else { decimal::trimmed(plain) }.as_bytes())
             }
-            (Value::Text(plain), Kind::Decimal { .. }) if plain.ends_with(|c: char| c.is_ascii_digit()) => {
+            (Value::Text(plain), ValueType::Decimal { .. })
+                if plain.ends_with(|c: char| c.is_ascii_digit()) =>
+            {
                 Cell::Number(decimal::trimmed(plain).as_bytes())
             }
-            (Value::Text(_), Kind::Decimal { .. }) => return Err(refusal(value, &self.into)),
+            (Value::Text(_), ValueType::Decimal { .. }) => return Err(refusal(value, &self.into)),
             (Value::Text(text), _) => Cell::Text(text.as_bytes()),
             _ if self.is_text => {
                 text::write(value, out);

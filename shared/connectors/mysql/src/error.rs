@@ -1,7 +1,7 @@
 //! What the server's errors mean for a run.
 
 use mysql_async::{DriverError, Error, IoError, ServerError};
-use strandline_model::Fault;
+use strandline_data::Fault;
 use strandline_sql::SqlError;
 
 pub const ROW_TOO_LARGE: u16 = 1118;

@@ -4,7 +4,7 @@
 //! becomes 1. It keeps a number that it is given as SQL, so such a document is spelt as calls that build it.
 
 use serde_json::value::RawValue;
-use strandline_model::data::{Value, decimal, text};
+use strandline_data::{Value, decimal, text};
 
 use crate::literal::{quoted_length, write_string};
 use crate::types::{PRECISION_MAX, SCALE_MAX};

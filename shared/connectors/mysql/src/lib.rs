@@ -21,9 +21,9 @@ mod zone;
 
 use std::sync::Arc;
 
-use strandline_engine::ports::{Source, Target};
-use strandline_model::Result;
-use strandline_model::endpoint::Server;
+use strandline_config::endpoint::Server;
+use strandline_data::Result;
+use strandline_ports::{Source, Target};
 use strandline_sql::{SqlRows, SqlTarget};
 
 use crate::database::{Role, Side};

@@ -1,8 +1,8 @@
 //! Fits a new table into the limits on a whole key and a whole row.
 
-use strandline_model::schema::{Column, Kind};
+use strandline_data::{Column, ValueType};
 
-use crate::types::{CHAR_BYTES, KEY_BYTES_MAX, Type, typed};
+use crate::types::{FIXED_BYTES_MAX, KEY_BYTES_MAX, Type, bytes, typed, unit};
 
 /// Of 65,535, which leaves room for columns that come later.
 const ROW_BYTES_MAX: u32 = 48_000;
@@ -10,21 +10,6 @@ const ROW_BYTES_MAX: u32 = 48_000;
 const PAGE_BYTES_MAX: u32 = 7000;
 /// A column that can be longer than this may be stored outside the page.
 const INLINE_BYTES_MAX: u32 = 255;
-/// The most that any other column takes of a key or a page.
-const FIXED_BYTES_MAX: u32 = 40;
-
-/// The bytes in one unit of a column's length, if it has one.
-fn unit(column: &Column) -> Option<u32> {
-    match Type::of(column).base {
-        "char" | "varchar" => Some(CHAR_BYTES),
-        "binary" | "varbinary" => Some(1),
-        _ => None,
-    }
-}
-
-fn bytes(column: &Column) -> u32 {
-    unit(column).zip(Type::of(column).size()).map_or(FIXED_BYTES_MAX, |(unit, size)| unit * size)
-}
 
 pub fn fit(stored: &mut [Column], key: &[String]) {
     let (key, mut others): (Vec<_>, Vec<_>) =
@@ -33,7 +18,7 @@ pub fn fit(stored: &mut [Column], key: &[String]) {
     let in_page = widths().map(|width| if width > INLINE_BYTES_MAX { FIXED_BYTES_MAX } else { width });
     if widths().sum::<u32>() > ROW_BYTES_MAX || in_page.sum::<u32>() > PAGE_BYTES_MAX {
         for column in others.iter_mut().filter(|column| bytes(column) > FIXED_BYTES_MAX) {
-            let name = if column.kind == Kind::Bytes { "longblob" } else { "longtext" };
+            let name = if column.kind == ValueType::Bytes { "longblob" } else { "longtext" };
             **column = typed(&column.name, name.to_owned(), column.nullable);
         }
     }
@@ -51,17 +36,6 @@ fn share_key(mut key: Vec<&mut Column>) {
             *column = typed(&column.name, name, column.nullable);
         }
         room = room.saturating_sub(bytes(column));
-    }
-}
-
-/// Text in a key that fills the index cannot be widened, so it counts as of any length: a longer value is a
-/// bad row, and no drift.
-pub fn mark_full_key(key: Vec<&mut Column>) {
-    let longest = key.iter().map(|column| bytes(column)).max().unwrap_or(0);
-    if key.iter().map(|column| bytes(column)).sum::<u32>() + CHAR_BYTES > KEY_BYTES_MAX {
-        let is_longest_text =
-            |column: &&mut Column| unit(column) == Some(CHAR_BYTES) && bytes(column) + CHAR_BYTES >= longest;
-        key.into_iter().filter(is_longest_text).for_each(|column| column.kind = Kind::TEXT);
     }
 }
 

@@ -5,9 +5,7 @@ use futures::channel::mpsc;
 use futures::{SinkExt, StreamExt, TryFutureExt};
 use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
-use strandline_model::Result;
-use strandline_model::data::{ColumnView, RecordBatch, Value, views};
-use strandline_model::schema::Column;
+use strandline_data::{Column, ColumnView, RecordBatch, Result, Value, views};
 use strandline_sql::{SqlError, SqlResult};
 
 use crate::encode::Encoder;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use mysql_async::{ClientIdentity, OptsBuilder, SslOpts};
 use percent_encoding::percent_decode_str;
-use strandline_model::endpoint::Server;
-use strandline_model::{Fault, Result};
+use strandline_config::endpoint::Server;
+use strandline_data::{Fault, Result};
 use url::Url;
 
 const PORT: u16 = 3306;
@@ -193,7 +193,7 @@ mod tests {
     use std::path::PathBuf;
 
     use mysql_async::Opts;
-    use strandline_model::endpoint::Secret;
+    use strandline_data::Secret;
 
     use super::*;
 

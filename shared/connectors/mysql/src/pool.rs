@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use mysql_async::{Conn, DriverError, Error, OptsBuilder, Pool, PoolConstraints, PoolOpts};
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
 
 use crate::error;
 use crate::options::{Options, SslMode};

@@ -4,10 +4,8 @@ use futures::channel::mpsc;
 use futures::{FutureExt, SinkExt, StreamExt, stream};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Value as Stored};
-use strandline_engine::ports::{Page, ReadOptions};
-use strandline_model::data::{BatchBuilder, ColumnView, text};
-use strandline_model::schema::Column;
-use strandline_model::{Fault, Result};
+use strandline_data::{BatchBuilder, Column, ColumnView, Fault, Result, text};
+use strandline_ports::{Page, ReadOptions};
 use strandline_sql::{PageBuilder, Pages, Select};
 
 use crate::decode;

@@ -1,12 +1,9 @@
 //! A server's tables and views as a source.
 
 use async_trait::async_trait;
-use strandline_engine::ports::Tz;
-use strandline_model::claim::OWN_PREFIX;
-use strandline_model::cursor::{Cursor, CursorKind};
-use strandline_model::query::{DescribeOptions, Described, Listed, Probe};
-use strandline_model::schema::{Column, TableName};
-use strandline_model::{Fault, Instant, Result};
+use strandline_data::{Column, Cursor, CursorKind, Fault, Instant, Result, TableName};
+use strandline_model::{DescribeOptions, Described, Listed, OWN_PREFIX, Probe};
+use strandline_ports::Tz;
 use strandline_sql::{Database, Dialect, Objects, describe, no_such_object};
 
 use crate::database::Side;

@@ -1,6 +1,11 @@
 //! Column types, and the kinds that they stand for.
 
-use strandline_model::schema::{Column, Kind, Native, System};
+use strandline_data::{Column, Native, ValueType};
+
+/// Stored with each native type.
+pub const SYSTEM: &str = "mysql";
+/// The most that any other column takes of a key or a page.
+pub const FIXED_BYTES_MAX: u32 = 40;
 
 /// A longer `varchar` would take too much of the row's 65,535 bytes.
 const VARCHAR_CHARS_MAX: u32 = 4000;
@@ -40,7 +45,7 @@ impl<'a> Type<'a> {
     }
 
     pub fn of(column: &'a Column) -> Self {
-        Self::parse(column.native_in(System::Mysql).unwrap_or_default())
+        Self::parse(column.native_in(SYSTEM).unwrap_or_default())
     }
 
     pub fn size(self) -> Option<u32> {
@@ -55,35 +60,35 @@ impl<'a> Type<'a> {
         self.has_labels() || self.base.ends_with("char") || self.base.ends_with("text")
     }
 
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> ValueType {
         let digits = self.size().unwrap_or(0) as u8;
         match (self.base, self.is_unsigned) {
-            ("tinyint" | "year", _) | ("smallint", false) => Kind::Int16,
-            ("smallint" | "mediumint", _) | ("int", false) => Kind::Int32,
-            ("int", true) | ("bigint", false) => Kind::Int64,
-            ("bigint", true) => Kind::UInt64,
-            ("bit", _) if digits == 1 => Kind::Bool,
-            ("bit", _) if digits == 64 => Kind::UInt64,
-            ("bit", _) => Kind::Int64,
-            ("float", _) => Kind::Float32,
-            ("double", _) => Kind::Float64,
+            ("tinyint" | "year", _) | ("smallint", false) => ValueType::Int16,
+            ("smallint" | "mediumint", _) | ("int", false) => ValueType::Int32,
+            ("int", true) | ("bigint", false) => ValueType::Int64,
+            ("bigint", true) => ValueType::UInt64,
+            ("bit", _) if digits == 1 => ValueType::Bool,
+            ("bit", _) if digits == 64 => ValueType::UInt64,
+            ("bit", _) => ValueType::Int64,
+            ("float", _) => ValueType::Float32,
+            ("double", _) => ValueType::Float64,
             ("decimal", _) => {
                 let size = self.arguments.split_once(',');
-                Kind::Decimal {
+                ValueType::Decimal {
                     size: size.and_then(|(all, scale)| Some((all.parse().ok()?, scale.parse().ok()?))),
                 }
             }
             // PostgreSQL has no `varchar(0)`.
-            ("char" | "varchar", _) => Kind::Text { length: self.size().map(|length| length.max(1)) },
-            ("json", _) => Kind::Json,
-            ("uuid", _) => Kind::Uuid,
-            ("date", _) => Kind::Date,
-            ("time", _) => Kind::Duration { digits },
-            ("datetime", _) => Kind::Timestamp { digits },
-            ("timestamp", _) => Kind::TimestampTz { digits },
-            ("binary" | "varbinary" | "vector", _) => Kind::Bytes,
-            (base, _) if base.ends_with("blob") || SPATIAL.contains(&base) => Kind::Bytes,
-            _ => Kind::TEXT,
+            ("char" | "varchar", _) => ValueType::Text { length: self.size().map(|length| length.max(1)) },
+            ("json", _) => ValueType::Json,
+            ("uuid", _) => ValueType::Uuid,
+            ("date", _) => ValueType::Date,
+            ("time", _) => ValueType::Duration { digits },
+            ("datetime", _) => ValueType::Timestamp { digits },
+            ("timestamp", _) => ValueType::TimestampTz { digits },
+            ("binary" | "varbinary" | "vector", _) => ValueType::Bytes,
+            (base, _) if base.ends_with("blob") || SPATIAL.contains(&base) => ValueType::Bytes,
+            _ => ValueType::TEXT,
         }
     }
 
@@ -116,7 +121,7 @@ pub fn typed(name: &str, type_name: String, nullable: bool) -> Column {
     Column {
         name: name.to_owned(),
         kind,
-        native: Some(Native { system: System::Mysql, name: type_name }),
+        native: Some(Native { system: SYSTEM.to_owned(), name: type_name }),
         nullable,
     }
 }
@@ -130,7 +135,7 @@ pub fn stores(column: &Column, in_key: bool) -> Column {
         // Labels change with no change of type, and the catalog spells some of them wrongly.
         None if own.has_labels() => text_type(Some(own.arguments.len().max(255) as u32)),
         // Salesforce states no true size, but has at most 18 digits before the point and 24 after it.
-        None if column.kind == Kind::DECIMAL && column.native_in(System::Salesforce).is_some() => {
+        None if column.kind == ValueType::DECIMAL && column.native_in("salesforce").is_some() => {
             format!("decimal({PRECISION_MAX},{SCALE_MAX})")
         }
         None => nearest(&column.kind),
@@ -139,9 +144,9 @@ pub fn stores(column: &Column, in_key: bool) -> Column {
     if in_key { indexable(stored) } else { stored }
 }
 
-fn nearest(kind: &Kind) -> String {
+fn nearest(kind: &ValueType) -> String {
     match *kind {
-        Kind::Decimal { size: Some((precision, scale)) } => {
+        ValueType::Decimal { size: Some((precision, scale)) } => {
             let whole = (i32::from(precision) - i32::from(scale)).max(0) as u16;
             let precision = whole + scale.max(0).unsigned_abs();
             if precision <= PRECISION_MAX && scale <= SCALE_MAX {
@@ -149,22 +154,24 @@ fn nearest(kind: &Kind) -> String {
             }
             "longtext"
         }
-        Kind::Text { length } => return text_type(length),
-        Kind::Time { digits } | Kind::Duration { digits } => return with_digits("time", digits),
+        ValueType::Text { length } => return text_type(length),
+        ValueType::Time { digits } | ValueType::Duration { digits } => return with_digits("time", digits),
         // A `timestamp` ends in 2038.
-        Kind::Timestamp { digits } | Kind::TimestampTz { digits } => return with_digits("datetime", digits),
-        Kind::Bool => "tinyint(1)",
-        Kind::Int16 => "smallint",
-        Kind::Int32 => "int",
-        Kind::Int64 => "bigint",
-        Kind::UInt64 => "bigint unsigned",
-        Kind::Float32 => "float",
-        Kind::Float64 => "double",
+        ValueType::Timestamp { digits } | ValueType::TimestampTz { digits } => {
+            return with_digits("datetime", digits);
+        }
+        ValueType::Bool => "tinyint(1)",
+        ValueType::Int16 => "smallint",
+        ValueType::Int32 => "int",
+        ValueType::Int64 => "bigint",
+        ValueType::UInt64 => "bigint unsigned",
+        ValueType::Float32 => "float",
+        ValueType::Float64 => "double",
         // MySQL's `json` would reorder keys and round numbers.
-        Kind::Decimal { size: None } | Kind::Json | Kind::Array(_) => "longtext",
-        Kind::Bytes => "longblob",
-        Kind::Uuid => "char(36)",
-        Kind::Date => "date",
+        ValueType::Decimal { size: None } | ValueType::Json | ValueType::Array(_) => "longtext",
+        ValueType::Bytes => "longblob",
+        ValueType::Uuid => "char(36)",
+        ValueType::Date => "date",
     }
     .to_owned()
 }
@@ -184,14 +191,40 @@ fn indexable(stored: Column) -> Column {
     let own = Type::of(&stored);
     let within = |limit: u32| own.size().unwrap_or(limit).min(limit);
     let name = match stored.kind {
-        Kind::Text { .. } | Kind::Json => format!("varchar({})", within(KEY_BYTES_MAX / CHAR_BYTES)),
-        Kind::Bytes if own.base != "binary" => format!("varbinary({})", within(KEY_BYTES_MAX)),
+        ValueType::Text { .. } | ValueType::Json => {
+            format!("varchar({})", within(KEY_BYTES_MAX / CHAR_BYTES))
+        }
+        ValueType::Bytes if own.base != "binary" => format!("varbinary({})", within(KEY_BYTES_MAX)),
         _ => return stored,
     };
     let mut key = [typed(&stored.name, name, stored.nullable)];
-    crate::limits::mark_full_key(key.iter_mut().collect());
+    mark_full_key(key.iter_mut().collect());
     let [stored] = key;
     stored
+}
+
+/// Text in a key that fills the index cannot be widened, so it counts as of any length: a longer value is a
+/// bad row, and no drift.
+pub fn mark_full_key(key: Vec<&mut Column>) {
+    let longest = key.iter().map(|column| bytes(column)).max().unwrap_or(0);
+    if key.iter().map(|column| bytes(column)).sum::<u32>() + CHAR_BYTES > KEY_BYTES_MAX {
+        let is_longest_text =
+            |column: &&mut Column| unit(column) == Some(CHAR_BYTES) && bytes(column) + CHAR_BYTES >= longest;
+        key.into_iter().filter(is_longest_text).for_each(|column| column.kind = ValueType::TEXT);
+    }
+}
+
+pub fn bytes(column: &Column) -> u32 {
+    unit(column).zip(Type::of(column).size()).map_or(FIXED_BYTES_MAX, |(unit, size)| unit * size)
+}
+
+/// The bytes in one unit of a column's length, if it has one.
+pub fn unit(column: &Column) -> Option<u32> {
+    match Type::of(column).base {
+        "char" | "varchar" => Some(CHAR_BYTES),
+        "binary" | "varbinary" => Some(1),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
@@ -200,15 +233,15 @@ mod tests {
 
     #[test]
     fn each_kind_gets_a_type_that_loses_nothing() {
-        let decimal = |size| Kind::Decimal { size: Some(size) };
+        let decimal = |size| ValueType::Decimal { size: Some(size) };
         let cases = [
             (decimal((38, 10)), "decimal(38,10)"),
             (decimal((5, -2)), "decimal(7,0)"),
             (decimal((3, 5)), "decimal(5,5)"),
             (decimal((70, 0)), "longtext"),
-            (Kind::DECIMAL, "longtext"),
-            (Kind::TIMESTAMP_TZ, "datetime(6)"),
-            (Kind::Text { length: Some(32_000) }, "longtext"),
+            (ValueType::DECIMAL, "longtext"),
+            (ValueType::TIMESTAMP_TZ, "datetime(6)"),
+            (ValueType::Text { length: Some(32_000) }, "longtext"),
         ];
         for (kind, name) in cases {
             assert_eq!(stores(&Column::new("c", kind), false).type_name(), name);

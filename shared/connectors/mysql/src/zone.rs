@@ -2,7 +2,7 @@
 
 use chrono::{Offset, TimeDelta, TimeZone};
 use chrono_tz::{TZ_VARIANTS, Tz};
-use strandline_model::Instant;
+use strandline_data::Instant;
 
 /// Moments of the past two years, close enough to tell one rule of summer time from another.
 pub fn samples(now: Instant) -> Vec<Instant> {

@@ -1,7 +1,7 @@
 //! Reads a table's shape.
 
-use strandline_model::data::array::{self, Element};
-use strandline_model::schema::{Column, TableName};
+use strandline_data::array::Element;
+use strandline_data::{Column, TableName, array};
 use strandline_sql::{Fill, Hooks, Reply, Table};
 
 use crate::names::{quote, string, table_id};

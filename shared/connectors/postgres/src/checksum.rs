@@ -1,13 +1,12 @@
 //! Sums that the server works out, so that rows need not travel.
 
 use futures::future::join3;
-use strandline_model::Result;
-use strandline_model::query::{Checksum, Slice};
-use strandline_model::schema::{Column, Kind};
+use strandline_data::{Column, Result, ValueType};
+use strandline_model::{Checksum, Slice};
 use strandline_sql::{Scan, query};
 
-use crate::database::PostgresDatabase;
 use crate::errors::fault;
+use crate::handle::PostgresDatabase;
 use crate::reading::{MARK, begin};
 use crate::types::BYTE_ORDER;
 
@@ -19,16 +18,16 @@ const DEFAULT_COLLATION: &str = "SELECT concat_ws('/', encoding, datcollate, d -
 /// Columns of one class hash equal values alike, on every server.
 fn class(stored: &Column) -> &'static str {
     match stored.kind {
-        Kind::Bool => "bool",
-        Kind::Int16 | Kind::Int32 | Kind::Int64 => "integer",
-        Kind::Float32 | Kind::Float64 => "float",
-        Kind::Decimal { .. } => "numeric",
-        Kind::Bytes => "bytea",
-        Kind::Uuid => "uuid",
-        Kind::Date => "date",
-        Kind::Time { .. } => "time",
-        Kind::Timestamp { .. } => "timestamp",
-        Kind::TimestampTz { .. } => "timestamptz",
+        ValueType::Bool => "bool",
+        ValueType::Int16 | ValueType::Int32 | ValueType::Int64 => "integer",
+        ValueType::Float32 | ValueType::Float64 => "float",
+        ValueType::Decimal { .. } => "numeric",
+        ValueType::Bytes => "bytea",
+        ValueType::Uuid => "uuid",
+        ValueType::Date => "date",
+        ValueType::Time { .. } => "time",
+        ValueType::Timestamp { .. } => "timestamp",
+        ValueType::TimestampTz { .. } => "timestamptz",
         _ => "text",
     }
 }

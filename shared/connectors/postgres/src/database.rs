@@ -1,25 +1,18 @@
 //! What the shared code does with a PostgreSQL database.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
-use strandline_engine::ports::ReadOptions;
-use strandline_model::query::{Checksum, Slice};
-use strandline_model::schema::TableName;
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result, TableName};
+use strandline_model::{Checksum, Slice};
+use strandline_ports::ReadOptions;
 use strandline_sql::{Cuts, Database, Pages, Sample, Scan, Select, Session, Table, query, walk};
 
-use crate::connect::Pool;
+use crate::handle::PostgresDatabase;
 use crate::names::string;
 use crate::{catalog, checksum, copy};
 
 /// Pages to sample: enough for each slice to be within about a fifth of its share.
 const SAMPLE_PAGES_PER_SLICE: u64 = 30;
 const SAMPLE_PAGES: std::ops::RangeInclusive<u64> = 500..=30_000;
-
-pub struct PostgresDatabase {
-    pub pool: Arc<Pool>,
-}
 
 /// `None` where a table is so small that a sample would be most of it.
 fn sample(table: &Table, rows_per_slice: u64, slices_max: usize) -> Option<Sample> {

@@ -1,14 +1,12 @@
 //! How PostgreSQL spells what the shared code asks for.
 
-use strandline_model::Result;
-use strandline_model::claim::TargetTraits;
-use strandline_model::cursor::Cursor;
-use strandline_model::data::Value;
-use strandline_model::schema::{Column, Kind, System, TableName};
-use strandline_sql::{Dialect, Lock, Reply, Swap, Table};
+use strandline_data::conform::ValueLimits;
+use strandline_data::{Column, Cursor, Result, TableName, Value, ValueType};
+use strandline_model::Capabilities;
+use strandline_sql::{Dialect, Lock, Reply, SchemaDialect, Swap, Table, WriteDialect};
 
 use crate::copy::spell;
-use crate::database::PostgresDatabase;
+use crate::handle::PostgresDatabase;
 use crate::names::{self, quote, string};
 use crate::types::{self, BYTE_ORDER, Wire, wire};
 use crate::{catalog, money, spelling, swap};
@@ -17,14 +15,9 @@ use crate::{catalog, money, spelling, swap};
 const CREATION_LOCK: i64 = i64::from_be_bytes(*b"Strandli");
 
 impl Dialect for PostgresDatabase {
-    fn traits(&self) -> TargetTraits {
-        TargetTraits {
-            system: System::Postgres,
-            name_bytes_max: 63,
-            names_ignore_case: false,
-            takes_whole_runs: false,
-            publishes_together: true,
-        }
+    fn capabilities(&self) -> Capabilities {
+        let values = ValueLimits { keeps_nul: false, keeps_zero_dates: false };
+        Capabilities { values, ..Capabilities::DATABASE }
     }
 
     fn table_name(&self, object: &str) -> TableName {
@@ -108,25 +101,9 @@ impl Dialect for PostgresDatabase {
         };
         format!("{} {operator} {value}", quote(&stored.name))
     }
+}
 
-    /// The timeout frees the fence of a worker that is frozen halfway.
-    fn begin(&self) -> Vec<String> {
-        vec![
-            "BEGIN ISOLATION LEVEL READ COMMITTED".to_owned(),
-            "SET LOCAL idle_in_transaction_session_timeout = '5min'".to_owned(),
-            "SELECT set_config('synchronous_commit', 'local', true) \
-             WHERE current_setting('synchronous_commit') = 'off'"
-                .to_owned(),
-        ]
-    }
-
-    fn lock_clause(&self, lock: Lock) -> &'static str {
-        match lock {
-            Lock::Shared => "FOR SHARE",
-            Lock::Exclusive => "FOR UPDATE",
-        }
-    }
-
+impl SchemaDialect for PostgresDatabase {
     fn stores(&self, column: &Column, in_key: bool) -> Column {
         types::stores(column, in_key)
     }
@@ -150,11 +127,11 @@ impl Dialect for PostgresDatabase {
         let (column, type_name) = (quote(&to.name), to.type_name());
         let alter = format!("ALTER TABLE {} ALTER COLUMN {column}", self.qualified(name));
         let cast = match (&from.kind, &to.kind) {
-            (Kind::Date | Kind::Timestamp { .. }, Kind::TimestampTz { .. }) => {
+            (ValueType::Date | ValueType::Timestamp { .. }, ValueType::TimestampTz { .. }) => {
                 format!(" USING {column}::timestamp AT TIME ZONE 'UTC'")
             }
             // An explicit cast would cut text that is too long, where an assignment fails.
-            (_, Kind::Text { .. }) => String::new(),
+            (_, ValueType::Text { .. }) => String::new(),
             _ => format!(" USING {column}::{}", types::bare_type(to)),
         };
         let retype = (from.type_name() != type_name).then(|| format!("{alter} TYPE {type_name}{cast}"));
@@ -187,6 +164,26 @@ impl Dialect for PostgresDatabase {
     fn swap(&self, swap: &Swap, _live_exists: bool) -> Vec<String> {
         swap::statements(self, swap)
     }
+}
+
+impl WriteDialect for PostgresDatabase {
+    /// The timeout frees the fence of a worker that is frozen halfway.
+    fn begin(&self) -> Vec<String> {
+        vec![
+            "BEGIN ISOLATION LEVEL READ COMMITTED".to_owned(),
+            "SET LOCAL idle_in_transaction_session_timeout = '5min'".to_owned(),
+            "SELECT set_config('synchronous_commit', 'local', true) \
+             WHERE current_setting('synchronous_commit') = 'off'"
+                .to_owned(),
+        ]
+    }
+
+    fn lock_clause(&self, lock: Lock) -> &'static str {
+        match lock {
+            Lock::Shared => "FOR SHARE",
+            Lock::Exclusive => "FOR UPDATE",
+        }
+    }
 
     fn create_stage(&self, stage: &str, like: &str, stored: &[Column]) -> Vec<String> {
         let columns: Vec<String> = stored.iter().map(|column| quote(&column.name)).collect();
@@ -209,7 +206,9 @@ impl Dialect for PostgresDatabase {
     /// A key may ignore case, by its type or its collation. Then the second of two keys fails by name.
     fn same_key(&self, stored: &Column, left: &str, right: &str) -> String {
         match stored.kind {
-            Kind::Text { .. } => format!("{left} = {right} AND {left}::text = {right}::text{BYTE_ORDER}"),
+            ValueType::Text { .. } => {
+                format!("{left} = {right} AND {left}::text = {right}::text{BYTE_ORDER}")
+            }
             _ => format!("{left} = {right}"),
         }
     }
@@ -219,12 +218,12 @@ impl Dialect for PostgresDatabase {
         match (&stored.kind, types::bare_type(stored).as_str()) {
             (_, "text" | "character varying") => format!("{left} IS DISTINCT FROM {right}{BYTE_ORDER}"),
             (
-                Kind::Float32
-                | Kind::Float64
-                | Kind::Decimal { .. }
-                | Kind::Text { .. }
-                | Kind::Json
-                | Kind::Array(_),
+                ValueType::Float32
+                | ValueType::Float64
+                | ValueType::Decimal { .. }
+                | ValueType::Text { .. }
+                | ValueType::Json
+                | ValueType::Array(_),
                 _,
             ) => {
                 format!("ROW({left})::record *<> ROW({right})::record")

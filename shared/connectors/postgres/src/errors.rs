@@ -3,7 +3,7 @@
 use std::error::Error as _;
 use std::io;
 
-use strandline_model::Fault;
+use strandline_data::Fault;
 use strandline_sql::SqlError;
 use tokio_postgres::Error;
 use tokio_postgres::error::DbError;

@@ -7,6 +7,7 @@ mod copy;
 mod database;
 mod dialect;
 mod errors;
+mod handle;
 mod money;
 mod names;
 mod objects;
@@ -21,13 +22,13 @@ mod types;
 
 use std::sync::Arc;
 
-use strandline_engine::ports::{Source, Target};
-use strandline_model::Result;
-use strandline_model::endpoint::Server;
+use strandline_config::endpoint::Server;
+use strandline_data::Result;
+use strandline_ports::{Source, Target};
 use strandline_sql::{SqlRows, SqlTarget};
 
 use crate::connect::Pool;
-use crate::database::PostgresDatabase;
+use crate::handle::PostgresDatabase;
 
 /// One database. It connects when it is first used, and its handles share their connections.
 #[derive(Clone)]

@@ -2,11 +2,10 @@
 //!
 //! Whatever the currency, an amount travels as `-$1,234.50`, with more decimals where it has them.
 
-use strandline_model::data::array::{self, Element};
-use strandline_model::data::{Value, decimal, text};
-use strandline_model::schema::{Column, Kind, System};
+use strandline_data::array::Element;
+use strandline_data::{Column, Value, ValueType, array, decimal, text};
 
-use crate::types::{Wire, bare_type, wire};
+use crate::types::{SYSTEM, Wire, bare_type, wire};
 
 /// The C locale has our spelling, and is right for any currency with two decimals.
 pub const SETTING: &str = "SELECT set_config('lc_monetary', 'C', false) WHERE scale(0::money::numeric) = 2";
@@ -30,7 +29,7 @@ impl Default for Currency {
 pub fn is_money(stored: &Column, other: &Column) -> bool {
     let is_named = |name: &str| matches!(name, "money" | "money[]");
     is_named(&bare_type(stored))
-        || (other.native_in(System::Postgres).is_some_and(is_named)
+        || (other.native_in(SYSTEM).is_some_and(is_named)
             && wire(stored) == Wire::Spelt
             && !bare_type(stored).ends_with(']'))
 }
@@ -38,8 +37,8 @@ pub fn is_money(stored: &Column, other: &Column) -> bool {
 pub fn selected(column: &str, stored: &Column, wanted: &Column) -> String {
     let amount = format!("{column}::numeric");
     let spelt = match (&stored.kind, &wanted.kind) {
-        (Kind::Array(_), _) => format!("{amount}[]::text"),
-        (_, Kind::Text { .. }) => format!(
+        (ValueType::Array(_), _) => format!("{amount}[]::text"),
+        (_, ValueType::Text { .. }) => format!(
             "CASE WHEN {amount} < 0 THEN '-$' ELSE '$' END \
              || to_char(abs({amount}), 'FM9,999,999,999,999,999,990.00999')"
         ),

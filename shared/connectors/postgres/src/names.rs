@@ -1,6 +1,6 @@
 //! Quoting, and the names by which a source's tables are known.
 
-use strandline_model::schema::TableName;
+use strandline_data::TableName;
 
 pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
@@ -59,7 +59,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn v6_canonical_names_lead_back_to_their_tables() {
+    fn canonical_names_lead_back_to_their_tables() {
         for (schema, name) in
             [("public", "Order Items"), ("a.b", "c.d"), ("\"", "\"x\""), ("s", "; drop table x")]
         {

@@ -1,14 +1,12 @@
 //! The tables that a source offers.
 
-use strandline_model::Result;
-use strandline_model::claim::OWN_PREFIX;
-use strandline_model::data::respell::{Spelling, Spellings};
-use strandline_model::query::{Described, Listed};
-use strandline_model::schema::{Column, TableName};
+use strandline_data::respell::{Spelling, Spellings};
+use strandline_data::{Column, Result, TableName};
+use strandline_model::{Described, Listed, OWN_PREFIX};
 use strandline_sql::{Table, query};
 
 use crate::catalog::{self, Cells, rows};
-use crate::database::PostgresDatabase;
+use crate::handle::PostgresDatabase;
 use crate::money::is_money;
 use crate::names::{canonical, table_id};
 use crate::row_security;

@@ -1,15 +1,13 @@
 //! Where a cursor stands, and which transactions may yet commit rows behind it.
 
-use strandline_engine::ports::Tz;
-use strandline_model::cursor::{Cursor, CursorKind};
-use strandline_model::query::{Described, OpenTransaction, Probe};
-use strandline_model::schema::{Column, Kind};
-use strandline_model::{Fault, Instant, Result};
+use strandline_data::{Column, Cursor, CursorKind, Fault, Instant, Result, ValueType};
+use strandline_model::{Described, OpenTransaction, Probe};
+use strandline_ports::Tz;
 use strandline_sql::{Dialect, query};
 
 use crate::catalog::{Cells, rows};
 use crate::connect::APPLICATION;
-use crate::database::PostgresDatabase;
+use crate::handle::PostgresDatabase;
 use crate::names::{self, quote, string, table_id};
 use crate::reading::MARK;
 
@@ -67,7 +65,9 @@ fn highest(table: &str, cursor: &Column, kind: CursorKind, zone: Option<Tz>) -> 
     let wall_clock = zone
         .map_or("localtimestamp".to_owned(), |zone| format!("(now() AT TIME ZONE {})", string(zone.name())));
     let condition = match kind {
-        CursorKind::Integer if matches!(cursor.kind, Kind::Decimal { .. }) => format!("{column} < 'NaN'"),
+        CursorKind::Integer if matches!(cursor.kind, ValueType::Decimal { .. }) => {
+            format!("{column} < 'NaN'")
+        }
         CursorKind::Integer => "true".to_owned(),
         CursorKind::Instant => format!("{column} > '-infinity' AND {column} <= now()"),
         CursorKind::Local | CursorKind::Date => {
@@ -79,7 +79,7 @@ fn highest(table: &str, cursor: &Column, kind: CursorKind, zone: Option<Tz>) -> 
 
 /// Every transaction holds a lock, from its start and also once it is prepared, under one virtual id.
 ///
-/// A stamp may have been taken by any of them. A number is taken from a sequence or by writing to the
+/// A timestamp may have been taken by any of them. A number is taken from a sequence or by writing to the
 /// table, `writers_of`, and either leaves a lock.
 fn open_transactions(writers_of: Option<String>) -> String {
     let has_written = writers_of.map_or("true".to_owned(), |table| {

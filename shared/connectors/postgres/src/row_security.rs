@@ -1,6 +1,6 @@
 //! The policies that would filter a read.
 
-use strandline_model::schema::TableName;
+use strandline_data::TableName;
 use strandline_sql::Reply;
 
 use crate::catalog::{Cells, names, rows};

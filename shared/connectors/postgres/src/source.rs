@@ -1,13 +1,12 @@
 //! PostgreSQL as a source.
 
 use async_trait::async_trait;
-use strandline_engine::ports::Tz;
-use strandline_model::Result;
-use strandline_model::query::{Checksum, DescribeOptions, Described, Listed, Probe};
-use strandline_model::schema::Column;
+use strandline_data::{Column, Result};
+use strandline_model::{Checksum, DescribeOptions, Described, Listed, Probe};
+use strandline_ports::Tz;
 use strandline_sql::{Objects, Scan, no_such_object};
 
-use crate::database::PostgresDatabase;
+use crate::handle::PostgresDatabase;
 use crate::{checksum, names, objects, probe};
 
 #[async_trait]

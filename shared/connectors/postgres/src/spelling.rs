@@ -1,11 +1,11 @@
 //! How a value comes back from a column of another type than the source's.
 
-use strandline_model::schema::{Column, Kind, System};
+use strandline_data::{Column, ValueType};
 
-use crate::types::{self, bare_type};
+use crate::types::{self, SYSTEM, bare_type};
 
 fn type_without_collation(column: &Column) -> &str {
-    let name = column.native_in(System::Postgres).unwrap_or_default();
+    let name = column.native_in(SYSTEM).unwrap_or_default();
     name.split_once(" COLLATE ").map_or(name, |(name, _)| name)
 }
 
@@ -18,7 +18,7 @@ fn is_as_wanted(stored: &Column, wanted: &Column) -> bool {
 pub fn unpadded(stored: &Column, wanted: &Column, value: &str) -> Option<String> {
     let is_padded = |column: &Column| bare_type(column) == "character";
     (is_padded(stored) && !is_as_wanted(stored, wanted)).then(|| match wanted.kind {
-        Kind::Text { length: Some(length) } if is_padded(wanted) => {
+        ValueType::Text { length: Some(length) } if is_padded(wanted) => {
             format!("rpad({value}::text, greatest({length}, length({value})))")
         }
         _ => format!("{value}::text"),
@@ -39,9 +39,9 @@ pub fn read_back(stored: &Column, wanted: &Column, literal: &str) -> Option<Stri
     }
     let value = format!("CAST({literal} AS {})", type_without_collation(stored));
     Some(match stored.kind {
-        Kind::Bool => format!("{value}::text"),
+        ValueType::Bool => format!("{value}::text"),
         _ if may_round(stored, wanted) => {
-            let exact = if matches!(stored.kind, Kind::Array(_)) { "interval[]" } else { "interval" };
+            let exact = if matches!(stored.kind, ValueType::Array(_)) { "interval[]" } else { "interval" };
             format!("CASE WHEN {value} = CAST({literal} AS {exact}) THEN concat({value}) END")
         }
         _ => unpadded(stored, wanted, &value).unwrap_or_else(|| format!("concat({value})")),

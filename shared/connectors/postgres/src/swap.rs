@@ -1,10 +1,10 @@
 //! Puts a full load's table in place of the live one.
 
-use strandline_model::schema::TableName;
+use strandline_data::TableName;
 use strandline_sql::{Dialect, Swap};
 
 use crate::connect::APPLICATION;
-use crate::database::PostgresDatabase;
+use crate::handle::PostgresDatabase;
 use crate::names::{quote, string, table_id};
 
 /// Whether `a`, a row of `pg_stat_activity`, is a user's session in this database and not one of ours.
@@ -15,7 +15,7 @@ pub fn is_other_session() -> String {
     )
 }
 
-/// Almost all that can hang on a table is in `pg_depend`. Its own row type, its TOAST table and a plain
+/// Almost every dependent object of a table is in `pg_depend`. Its own row type, its TOAST table and a plain
 /// primary key do not count, because the new table has those too.
 ///
 /// A snapshot from before the fill would see the new table empty or in part, and a session that holds the

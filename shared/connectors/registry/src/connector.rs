@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use strandline_engine::ports::{Source, Target};
+use strandline_config::Endpoint;
+use strandline_data::Result;
 use strandline_files::FilesTarget;
-use strandline_model::Result;
-use strandline_model::endpoint::Endpoint;
 use strandline_mysql::Mysql;
+use strandline_ports::{Clock, Secrets, Source, State, Target};
 use strandline_postgres::Postgres;
 use strandline_salesforce::Salesforce;
 use strandline_sqlite::Sqlite;
-
-use crate::Registry;
 
 /// Makes a handle for each caller, because a source's handle counts its own API calls.
 type Sources = Box<dyn Fn() -> Arc<dyn Source> + Send + Sync>;
@@ -22,7 +20,12 @@ pub(crate) struct Connector {
 }
 
 impl Connector {
-    pub fn choose(endpoint: &Endpoint, registry: &Registry) -> Result<Self> {
+    pub fn choose(
+        endpoint: &Endpoint,
+        secrets: &Arc<dyn Secrets>,
+        state: &Arc<dyn State>,
+        clock: &Arc<dyn Clock>,
+    ) -> Result<Self> {
         Ok(match endpoint {
             Endpoint::Postgres(server) => {
                 Self::database(Postgres::new(server)?, Postgres::source, Postgres::target)
@@ -33,7 +36,6 @@ impl Connector {
             }
             Endpoint::Sqlite(path) => Self::database(Sqlite::new(path)?, Sqlite::source, Sqlite::target),
             Endpoint::Salesforce(org) => {
-                let Registry { secrets, state, clock, .. } = registry;
                 let org = Salesforce::new(org, secrets.clone(), state.clone(), clock.clone())?;
                 Self { sources: Some(Box::new(move || org.source())), target: None }
             }

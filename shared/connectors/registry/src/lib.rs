@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono::TimeDelta;
-use strandline_engine::ports::{Clock, Connections, Secrets, Source, State, Target};
-use strandline_model::config::Config;
-use strandline_model::endpoint::{Endpoint, Reference, Secret};
-use strandline_model::{Fault, Instant, Result};
+use strandline_config::endpoint::Reference;
+use strandline_config::{Config, Endpoint};
+use strandline_data::{Fault, Instant, Result, Secret};
+use strandline_ports::{Clock, Connections, Secrets, Source, State, Target};
 use tokio::sync::Mutex;
 
 use crate::connector::Connector;
-use crate::secrets::MachineSecrets;
+pub use crate::secrets::MachineSecrets;
 
 /// How long a value from Secrets Manager is used before it is read again, to follow a rotation.
 const SECRET_LIFE: TimeDelta = TimeDelta::seconds(30);
@@ -33,12 +33,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// Reads references from this machine's environment and files, and from Secrets Manager.
-    pub fn new(state: Arc<dyn State>, clock: Arc<dyn Clock>) -> Self {
-        Self::with_secrets(Arc::new(MachineSecrets::default()), state, clock)
-    }
-
-    pub fn with_secrets(secrets: Arc<dyn Secrets>, state: Arc<dyn State>, clock: Arc<dyn Clock>) -> Self {
+    pub fn new(secrets: Arc<dyn Secrets>, state: Arc<dyn State>, clock: Arc<dyn Clock>) -> Self {
         Self { secrets, state, clock, values: Mutex::default(), connectors: Mutex::default() }
     }
 
@@ -72,7 +67,7 @@ impl Registry {
         let (mut connectors, now) = (self.connectors.lock().await, self.clock.now());
         let connector = match connectors.remove(&endpoint) {
             Some((_, connector)) => connector,
-            None => Arc::new(Connector::choose(&endpoint, self)?),
+            None => Arc::new(Connector::choose(&endpoint, &self.secrets, &self.state, &self.clock)?),
         };
         connectors.retain(|_, (used_at, _)| now - *used_at < IDLE_LIFE);
         connectors.insert(endpoint, (now, connector.clone()));
@@ -142,7 +137,7 @@ mod tests {
         let text = "connections: {db: 'postgres://u:${secret:db}@127.0.0.1:9/db'}";
         let config = Config::parse(text, folder.path()).unwrap();
         let state = Home::open(folder.path()).unwrap().state();
-        let registry = Registry::with_secrets(world.clone(), state, world.clone());
+        let registry = Registry::new(world.clone(), state, world.clone());
         let first = registry.target(&config, "db").await.unwrap();
         for (seconds, is_shared, reads) in [(29, true, 1), (30, true, 2), (100, false, 3)] {
             world.seconds.store(seconds, Relaxed);

@@ -3,17 +3,17 @@
 use std::env::{self, VarError};
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use strandline_aws::SecretsManager;
-use strandline_engine::ports::Secrets;
-use strandline_model::endpoint::{Reference, Secret};
-use strandline_model::{Fault, Result};
+use strandline_config::endpoint::Reference;
+use strandline_data::{Fault, Result, Secret};
+use strandline_ports::Secrets;
 use tempfile::NamedTempFile;
 
-#[derive(Default)]
 pub struct MachineSecrets {
-    manager: SecretsManager,
+    /// Answers `${secret:...}`.
+    pub manager: Arc<dyn Secrets>,
 }
 
 #[async_trait]
@@ -75,11 +75,15 @@ fn replace(path: &Path, value: &Secret) -> io::Result<()> {
 mod tests {
     use super::*;
 
+    fn secrets() -> MachineSecrets {
+        MachineSecrets { manager: Arc::new(strandline_aws::SecretsManager::default()) }
+    }
+
     #[tokio::test]
     async fn file_is_read_without_its_line_end_and_can_be_replaced() {
         let file = NamedTempFile::new().unwrap();
         std::fs::write(file.path(), "\u{feff} pass word \r\n").unwrap();
-        let (secrets, reference) = (MachineSecrets::default(), Reference::File(file.path().into()));
+        let (secrets, reference) = (secrets(), Reference::File(file.path().into()));
         assert_eq!(secrets.read(&reference).await.unwrap().expose(), " pass word ");
         secrets.write(&reference, &Secret::new("rotated")).await.unwrap();
         assert_eq!(secrets.read(&reference).await.unwrap().expose(), "rotated");
@@ -87,7 +91,7 @@ mod tests {
 
     #[tokio::test]
     async fn variable_cannot_be_written() {
-        let fault = MachineSecrets::default().write(&Reference::Env("T".into()), &Secret::new("x")).await;
+        let fault = secrets().write(&Reference::Env("T".into()), &Secret::new("x")).await;
         assert!(fault.unwrap_err().remedy.contains("${file:path}"));
     }
 }

@@ -13,12 +13,13 @@ use axum::extract::Path;
 use axum::routing::{get, post};
 use futures::TryStreamExt;
 use serde_json::{Value, json};
+use strandline_config::endpoint;
+use strandline_config::endpoint::{Grant, Reference};
 use strandline_conformance::{Result, async_trait, rows};
-use strandline_engine::ports::{Read, ReadOptions, Secrets, Source};
+use strandline_data::{Fault, Secret};
 use strandline_local::{SqliteState, SystemClock};
-use strandline_model::Fault;
-use strandline_model::endpoint::{self, Grant, Reference, Secret};
-use strandline_model::query::{DescribeOptions, Purpose, Query};
+use strandline_model::{DescribeOptions, Purpose, Query};
+use strandline_ports::{Read, ReadOptions, Secrets, Source};
 use strandline_salesforce::Salesforce;
 use strandline_salesforce::decode::{Fields, Pager, json};
 
@@ -116,7 +117,7 @@ async fn org(pages: usize, folder: &std::path::Path) -> Result<Arc<dyn Source>> 
 async fn read(pages: usize) -> Result<Query> {
     let folder = tempfile::tempdir()?;
     let source = org(pages, folder.path()).await?;
-    let columns = source.describe("Wide__c", DescribeOptions { blobs: false, target: None }).await?.columns;
+    let columns = source.describe("Wide__c", DescribeOptions::default()).await?.columns;
     let query = Query { purpose: Purpose::Increment, ..rows::query("Wide__c", &columns, &columns[..1]) };
     let slice = source.split(&query, 1, 1).await?.slices.remove(0);
     let count =

@@ -1,6 +1,6 @@
 //! Where credentials and tokens may be sent.
 
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
 use url::{Host, Url};
 
 const VERSION_DEFAULT: u16 = 62;

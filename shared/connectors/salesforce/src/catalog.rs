@@ -1,9 +1,9 @@
 //! The org's list of objects.
 
 use serde::Deserialize;
-use strandline_model::decide::objects::near_matches;
-use strandline_model::query::Listed;
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
+use strandline_model::Listed;
+use strandline_model::objects::near_matches;
 
 use crate::client::Client;
 use crate::quirks;

@@ -8,7 +8,7 @@ use chrono::DateTime;
 use reqwest::{Method, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use strandline_model::{Fault, FaultKind, Instant, Result};
+use strandline_data::{Fault, FaultKind, Instant, Result};
 
 use crate::failure::{Failure, QUOTA_REMEDY, Refusal, damaged, lost};
 use crate::login::Login;

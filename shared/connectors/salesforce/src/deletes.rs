@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, DurationRound, TimeDelta};
 use serde::{Deserialize, Deserializer};
-use strandline_model::query::DeleteLog;
-use strandline_model::{Fault, Instant, Result};
+use strandline_data::{Fault, Instant, Result};
+use strandline_model::DeleteLog;
 
 use crate::client::{Client, encoded};
 

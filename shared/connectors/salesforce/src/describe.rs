@@ -1,12 +1,12 @@
 //! From an object's describe to its columns, key, cursor and way of telling deletes.
 
 use serde::{Deserialize, Serialize};
-use strandline_model::query::{DeleteTracking, Described};
-use strandline_model::schema::{Column, Kind, Native, System};
-use strandline_model::{Fault, Result};
+use strandline_data::{Column, Fault, Native, Result, ValueType};
+use strandline_model::{DeleteTracking, Described};
 
 use crate::catalog;
 use crate::client::Client;
+use crate::id::SYSTEM;
 use crate::quirks::{self, CONTENT_VERSION, CREATED, ID, IS_DELETED, STAMPS};
 
 /// Metadata objects give every row the same Id, and are told apart by this.
@@ -46,15 +46,15 @@ pub struct Shape {
 
 impl Field {
     /// Sizes are left open, because Salesforce does not hold values to the ones it declares.
-    fn kind(&self) -> Option<Kind> {
+    fn kind(&self) -> Option<ValueType> {
         Some(match self.type_name.as_str() {
-            "boolean" => Kind::Bool,
-            "int" | "long" => Kind::Int64,
-            "double" | "currency" | "percent" => Kind::DECIMAL,
-            "date" => Kind::Date,
-            "datetime" => Kind::TimestampTz { digits: 3 },
-            "time" => Kind::Time { digits: 3 },
-            "base64" => Kind::Bytes,
+            "boolean" => ValueType::Bool,
+            "int" | "long" => ValueType::Int64,
+            "double" | "currency" | "percent" => ValueType::DECIMAL,
+            "date" => ValueType::Date,
+            "datetime" => ValueType::TimestampTz { digits: 3 },
+            "time" => ValueType::Time { digits: 3 },
+            "base64" => ValueType::Bytes,
             "id"
             | "reference"
             | "string"
@@ -71,7 +71,7 @@ impl Field {
             | "json"
             | "masterrecord"
             | "datacategorygroupreference"
-            | "byte" => Kind::TEXT,
+            | "byte" => ValueType::TEXT,
             _ => return None,
         })
     }
@@ -89,8 +89,8 @@ impl Field {
     fn column(&self) -> Column {
         Column {
             name: self.name.clone(),
-            kind: self.kind().unwrap_or(Kind::TEXT),
-            native: Some(Native { system: System::Salesforce, name: self.type_name.clone() }),
+            kind: self.kind().unwrap_or(ValueType::TEXT),
+            native: Some(Native { system: SYSTEM.to_owned(), name: self.type_name.clone() }),
             nullable: self.name != ID,
         }
     }

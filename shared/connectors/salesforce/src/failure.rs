@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::iter::successors;
 
 use serde::Deserialize;
-use strandline_model::{Fault, FaultKind};
+use strandline_data::{Fault, FaultKind};
 
 const MESSAGE_CHARS_MAX: usize = 400;
 pub const IF_IT_LASTS: &str = "if it lasts, check the network and the org's status";

@@ -1,5 +1,8 @@
 //! Record Ids: fifteen base-62 digits, then three characters that record their case.
 
+/// Stored with each native type.
+pub const SYSTEM: &str = "salesforce";
+
 const DIGITS: &[u8] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const CASE_MARKS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ012345";
 const LENGTH: usize = 15;

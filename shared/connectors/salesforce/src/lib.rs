@@ -20,8 +20,9 @@ mod source;
 
 use std::sync::Arc;
 
-use strandline_engine::ports::{Clock, Secrets, Source, State};
-use strandline_model::{Result, endpoint};
+use strandline_config::endpoint;
+use strandline_data::Result;
+use strandline_ports::{Clock, Secrets, Source, State};
 
 use crate::client::Client;
 use crate::login::Login;

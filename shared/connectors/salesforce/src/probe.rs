@@ -2,12 +2,9 @@
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use strandline_engine::ports::Tz;
-use strandline_model::cursor::{Cursor, CursorKind};
-use strandline_model::data::text;
-use strandline_model::query::Probe;
-use strandline_model::schema::Column;
-use strandline_model::{Fault, Result};
+use strandline_data::{Column, Cursor, CursorKind, Fault, Result, text};
+use strandline_model::Probe;
+use strandline_ports::Tz;
 
 use crate::client::{Client, parse};
 use crate::failure::damaged;
@@ -36,14 +33,14 @@ pub async fn probe(
     let mut probe = Probe { kind: CursorKind::Instant, zone, now, high: None, open: Vec::new() };
     if let Some(column) = cursor {
         probe.kind = CursorKind::of_column(column)?;
-        // Rows with later stamps may still commit, so the next run must read from here again.
+        // Rows with later timestamps may still commit, so the next run must read from here again.
         let limit = Cursor::at(settled.until(client, now).await?, probe.kind, zone);
         probe.high = high(client, object, column, limit).await?;
     }
     Ok(probe)
 }
 
-/// Salesforce's own stamps follow its clock. Any other field may lag behind it, so the rows are asked.
+/// Salesforce's own timestamps follow its clock. Any other field may lag behind it, so the rows are asked.
 async fn high(
     client: &Client,
     object: &str,

@@ -15,7 +15,7 @@ const UNLOGGED_DELETES: &str = "OpportunityLineItem OpportunityLineItemSchedule 
 
 pub const CONTENT_VERSION: &str = "ContentVersion";
 
-/// The stamps that Salesforce sets itself on every row, best cursor first.
+/// The timestamps that Salesforce sets itself on every row, best cursor first.
 pub const STAMPS: [&str; 4] = ["SystemModstamp", "LastModifiedDate", CREATED, "LoginTime"];
 pub const CREATED: &str = "CreatedDate";
 pub const ID: &str = "Id";

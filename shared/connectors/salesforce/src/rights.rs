@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use strandline_model::Result;
+use strandline_data::Result;
 
 use crate::client::{Client, encoded};
 use crate::describe::Object;

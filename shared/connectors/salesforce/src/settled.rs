@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use serde::Deserialize;
-use strandline_model::{Instant, Result};
+use strandline_data::{Instant, Result};
 use tokio::sync::Mutex;
 
 use crate::client::{Client, encoded};

@@ -1,10 +1,8 @@
 //! Filters as SOQL.
 
 use chrono::SubsecRound;
-use strandline_model::cursor::Cursor;
-use strandline_model::data::{Value, text};
-use strandline_model::query::{Predicate, Purpose};
-use strandline_model::schema::{Column, Kind};
+use strandline_data::{Column, Cursor, Value, ValueType, text};
+use strandline_model::{Predicate, Purpose};
 
 use crate::quirks::{self, STAMPS};
 
@@ -19,7 +17,7 @@ pub fn condition(predicate: &Predicate) -> Option<String> {
     match predicate {
         Predicate::AtLeast(column, bound) => Some(format!("{} >= {}", column.name, bound_literal(*bound))),
         Predicate::Below(column, bound) => Some(format!("{} < {}", column.name, bound_literal(*bound))),
-        // A stamp is never null, and asking would keep the query from using its index.
+        // A timestamp is never null, and asking would keep the query from using its index.
         Predicate::IsNull(column) if STAMPS.contains(&column.name.as_str()) => None,
         Predicate::IsNull(column) => Some(format!("{} = null", column.name)),
         Predicate::Written(filter) => Some(format!("({})", filter.trim())),
@@ -34,7 +32,7 @@ pub fn joined(mut parts: Vec<String>, operator: &str) -> Option<String> {
 
 /// Stamps have whole seconds, and how Salesforce rounds a finer literal is not documented.
 pub fn bound_literal(bound: Cursor) -> String {
-    match (bound, bound.instant(strandline_engine::ports::Tz::UTC)) {
+    match (bound, bound.instant(strandline_ports::Tz::UTC)) {
         (Cursor::Local(_) | Cursor::Instant(_), Some(instant)) => {
             instant.trunc_subsecs(0).format("%Y-%m-%dT%H:%M:%SZ").to_string()
         }
@@ -44,7 +42,7 @@ pub fn bound_literal(bound: Cursor) -> String {
 
 pub fn literal(column: &Column, value: Value<'_>) -> String {
     match (value, &column.kind) {
-        (Value::Text(text), Kind::Text { .. }) => quoted(text),
+        (Value::Text(text), ValueType::Text { .. }) => quoted(text),
         _ => text::to_string(value).unwrap_or_else(|| "null".to_owned()),
     }
 }
@@ -57,7 +55,7 @@ pub fn quoted(text: &str) -> String {
 /// The object's own filters, one for each query that it takes. Only Knowledge has any.
 ///
 /// An article's states come last first, so a version that moves on between two queries is not read twice.
-/// Its stamp has moved, and the next run has it.
+/// Its timestamp has moved, and the next run has it.
 pub fn parts(object: &str, purpose: Purpose) -> &'static [Option<&'static str>] {
     const ONLINE: Option<&str> = Some("PublishStatus = 'Online'");
     const LATEST_ARCHIVED: Option<&str> = Some("PublishStatus = 'Archived' AND IsLatestVersion = true");
@@ -83,7 +81,7 @@ mod tests {
     use super::*;
 
     fn column(name: &str) -> Column {
-        Column::new(name, Kind::TIMESTAMP_TZ)
+        Column::new(name, ValueType::TIMESTAMP_TZ)
     }
 
     #[test]

@@ -4,11 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use strandline_engine::ports::{ReadOptions, Reads, Rows, Source, Tz};
-use strandline_model::data::RecordBatch;
-use strandline_model::query::{DeleteLog, DescribeOptions, Described, Listed, Probe, Query, Slice, Split};
-use strandline_model::schema::Column;
-use strandline_model::{Instant, Result};
+use strandline_data::{Column, Instant, RecordBatch, Result};
+use strandline_model::{DeleteLog, DescribeOptions, Described, Listed, Probe, Query, Slice, Split};
+use strandline_ports::{ReadOptions, Reads, Rows, Source, Tz};
 use tokio::sync::Mutex;
 
 use crate::client::Client;

@@ -1,9 +1,8 @@
 //! Questions that write nothing.
 
-use strandline_model::decide::objects::near_matches;
-use strandline_model::query::Listed;
-use strandline_model::schema::TableName;
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result, TableName};
+use strandline_model::Listed;
+use strandline_model::objects::near_matches;
 
 use crate::{Database, Reply, SqlError, SqlResult, Step, Table};
 

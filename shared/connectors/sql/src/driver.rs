@@ -2,13 +2,11 @@
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use strandline_engine::ports::{Page, ReadOptions};
-use strandline_model::data::RecordBatch;
-use strandline_model::query::{Checksum, Slice};
-use strandline_model::schema::{Column, TableName};
-use strandline_model::{Fault, Result};
+use strandline_data::{Column, Fault, KeyText, RecordBatch, Result, TableName};
+use strandline_model::{Checksum, Slice};
+use strandline_ports::{Page, ReadOptions};
 
-use crate::{Cuts, Dialect, Scan, walk};
+use crate::{Reply, Scan, SchemaDialect, Select, WriteDialect};
 
 pub type SqlResult<T> = std::result::Result<T, SqlError>;
 
@@ -35,7 +33,7 @@ impl From<SqlError> for Fault {
     fn from(error: SqlError) -> Self {
         match error {
             SqlError::BadRow { reason, .. } => {
-                Self::permanent(reason, "mend the rows or the table, and run again")
+                Self::permanent(reason, "fix the rows or the table, and run again")
             }
             SqlError::Missing(fault) | SqlError::Other(fault) => fault,
         }
@@ -58,25 +56,6 @@ pub enum Step {
     },
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Reply {
-    /// Rows that an `INSERT`, `UPDATE` or `DELETE` wrote, its triggers aside.
-    pub affected: u64,
-    /// Every cell as text.
-    pub rows: Vec<Vec<Option<String>>>,
-}
-
-impl Reply {
-    /// The first cell, unless it is NULL or there is none.
-    pub fn text(&self) -> Option<&str> {
-        self.rows.first()?.first()?.as_deref()
-    }
-
-    pub fn number(&self) -> u64 {
-        self.text().and_then(|text| text.parse().ok()).unwrap_or(0)
-    }
-}
-
 /// One connection. Dropping it at any point, also within `run`, must end its transaction.
 #[async_trait]
 pub trait Session: Send {
@@ -88,29 +67,12 @@ pub trait Session: Send {
     fn recycle(self: Box<Self>);
 }
 
-#[derive(Debug, Clone)]
-pub struct Select {
-    pub sql: String,
-    /// The quoted table that it reads.
-    pub from: String,
-    /// What the pages hold, one for each expression of the statement.
-    pub columns: Vec<Column>,
-    /// The table's own column behind each.
-    pub stored: Vec<Column>,
-    /// Some of `columns`, to name a row that cannot be read.
-    pub key: Vec<Column>,
-    /// Whether the statement holds a `where` that the user wrote.
-    pub has_written_filter: bool,
-    /// See `Query::allows_row_security`.
-    pub allows_row_security: bool,
-}
-
 /// Pages with no `rest`. It may be dropped at any point.
 pub type Pages = BoxStream<'static, Result<Page>>;
 
 /// A pool of connections. A caller may hold two at once, so it must not make one wait for another.
 #[async_trait]
-pub trait Database: Dialect {
+pub trait Database: SchemaDialect + WriteDialect {
     async fn session(&self) -> Result<Box<dyn Session>>;
 
     /// Streams one statement's rows, in one snapshot and in flat memory. See [`crate::PageBuilder`].
@@ -131,8 +93,13 @@ pub trait Database: Dialect {
         Ok(None)
     }
 
-    /// Where to cut a scan into even slices. The default walks every key.
-    async fn cuts(&self, scan: &Scan, rows_per_slice: u64, slices_max: usize) -> Result<Cuts> {
-        walk(self, scan, None, rows_per_slice, slices_max).await
-    }
+    /// Where to cut a scan into even slices. [`crate::walk`] does so on any database.
+    async fn cuts(&self, scan: &Scan, rows_per_slice: u64, slices_max: usize) -> Result<Cuts>;
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Cuts {
+    /// The last key of each slice but the last, in the source's own order, with no repeats.
+    pub keys: Vec<KeyText>,
+    pub estimated_rows: Option<u64>,
 }

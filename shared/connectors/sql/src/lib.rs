@@ -1,6 +1,6 @@
 //! The SQL that PostgreSQL, MySQL and SQLite share.
 //!
-//! A connector implements [`Dialect`], [`Database`], [`Session`] and [`Objects`], and gets a whole source
+//! A connector implements [`Dialect`], [`SchemaDialect`], [`WriteDialect`], [`Database`], [`Session`] and [`Objects`], and gets a whole source
 //! and a whole target from this crate.
 
 mod catalog;
@@ -8,21 +8,26 @@ mod dialect;
 mod driver;
 mod ordered;
 mod pages;
+mod reply;
 mod respelling;
 mod rows;
 mod scan;
 mod source;
 mod split;
 mod table;
-mod target;
+mod write;
 
 pub use catalog::{describe, no_such_object, query};
-pub use dialect::{Dialect, Lock, Swap};
-pub use driver::{Database, Pages, Reply, Select, Session, SqlError, SqlResult, Step};
+pub use dialect::Dialect;
+pub use dialect::schema::{SchemaDialect, Swap};
+pub use dialect::write::{Lock, WriteDialect};
+pub use driver::{Cuts, Database, Pages, Session, SqlError, SqlResult, Step};
 pub use pages::PageBuilder;
+pub use reply::Reply;
+pub use respelling::is_salesforce_id;
 pub use rows::SqlRows;
-pub use scan::Scan;
+pub use scan::{Scan, Select};
 pub use source::Objects;
-pub use split::{Cuts, Sample, walk};
+pub use split::{Sample, walk};
 pub use table::{Fill, Hooks, Table};
-pub use target::SqlTarget;
+pub use write::SqlTarget;

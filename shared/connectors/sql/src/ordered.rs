@@ -1,11 +1,7 @@
 //! Short reads in the order of an index: the audit's next slice, and a cursor's greatest values.
 
-use strandline_model::Result;
-use strandline_model::cursor::Cursor;
-use strandline_model::data::ColumnView;
-use strandline_model::data::keys::key_text;
-use strandline_model::query::{NextSlice, Slice};
-use strandline_model::schema::Column;
+use strandline_data::{Column, ColumnView, Cursor, Result, key_text};
+use strandline_model::{NextSlice, Slice};
 
 use crate::scan::KeyRange;
 use crate::split::fetch;

@@ -1,10 +1,8 @@
 //! Gathers a driver's rows into pages.
 
-use strandline_engine::ports::{Page, ReadOptions};
-use strandline_model::Result;
-use strandline_model::batch::Reject;
-use strandline_model::data::BatchBuilder;
-use strandline_model::schema::Column;
+use strandline_data::{BatchBuilder, Column, Result};
+use strandline_model::Reject;
+use strandline_ports::{Page, ReadOptions};
 
 use crate::Select;
 

@@ -3,18 +3,18 @@
 
 use std::collections::HashMap;
 
-use strandline_model::data::{BatchBuilder, ColumnView, RecordBatch, Value, decimal, text};
-use strandline_model::schema::{Column, Kind, System};
-use strandline_model::{Fault, Result};
+use strandline_data::{
+    BatchBuilder, Column, ColumnView, Fault, RecordBatch, Result, Value, ValueType, decimal, text,
+};
 
-use crate::target::Fit;
+use crate::write::Fit;
 use crate::{Database, SqlError, query};
 
 const VALUES_PER_STATEMENT: usize = 1000;
 const STATEMENT_BYTES: usize = 1 << 20;
 
-fn is_text(kind: &Kind) -> bool {
-    matches!(kind, Kind::Text { .. } | Kind::Json | Kind::Array(_))
+fn is_text(kind: &ValueType) -> bool {
+    matches!(kind, ValueType::Text { .. } | ValueType::Json | ValueType::Array(_))
 }
 
 /// A column of the source, and the target's column that holds it.
@@ -27,17 +27,17 @@ pub struct Respelling<'a, D: ?Sized> {
 impl<D: Database + ?Sized> Respelling<'_, D> {
     /// Whether any value can come back in another spelling.
     pub fn is_possible(&self) -> bool {
-        // A Salesforce Id is 18 letters and digits, which every text type leaves alone.
-        let is_id = matches!(self.wanted.native_in(System::Salesforce), Some("id" | "reference"));
-        is_text(&self.wanted.kind) && !is_id && (self.is_parsed_here() || self.expression("NULL").is_some())
+        is_text(&self.wanted.kind)
+            && !is_salesforce_id(self.wanted)
+            && (self.is_parsed_here() || self.expression("NULL").is_some())
     }
 
     /// SQLite keeps text as it is, whatever a column's declared type.
     fn is_parsed_here(&self) -> bool {
         let kind = &self.stored.kind;
         !is_text(kind)
-            && !matches!(kind, Kind::Bool | Kind::Bytes)
-            && self.database.traits().system != System::Sqlite
+            && !matches!(kind, ValueType::Bool | ValueType::Bytes)
+            && !self.database.capabilities().is_loosely_typed
     }
 
     fn expression(&self, literal: &str) -> Option<String> {
@@ -95,10 +95,10 @@ impl<D: Database + ?Sized> Respelling<'_, D> {
     }
 }
 
-fn parsed(kind: &Kind, spelling: &str) -> Option<String> {
+fn parsed(kind: &ValueType, spelling: &str) -> Option<String> {
     let spelling = text::to_string(text::parse(kind, spelling, &mut Vec::new()).ok()?)?;
     match kind {
-        Kind::Decimal { size: Some((_, scale)) } if spelling.ends_with(|c: char| c.is_ascii_digit()) => {
+        ValueType::Decimal { size: Some((_, scale)) } if spelling.ends_with(|c: char| c.is_ascii_digit()) => {
             let plain = decimal::trimmed(&spelling);
             let (whole, fraction) = plain.split_once('.').unwrap_or((plain, ""));
             Some(match usize::try_from(*scale) {
@@ -132,4 +132,9 @@ pub async fn as_stored(
         arrays[at] = builder.finish()?.column(0).clone();
     }
     Ok(RecordBatch::try_new(rows.schema(), arrays)?)
+}
+
+/// An Id is 18 letters and digits, which every text type leaves alone.
+pub fn is_salesforce_id(column: &Column) -> bool {
+    matches!(column.native_in("salesforce"), Some("id" | "reference"))
 }

@@ -4,13 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
-use strandline_engine::ports::{Page, Read, ReadOptions, Reads, Rows};
-use strandline_model::Result;
-use strandline_model::claim::{Claim, DELETED_AT};
-use strandline_model::data::RecordBatch;
-use strandline_model::data::keys::key_text;
-use strandline_model::query::{Checksum, Query, Slice, Split};
-use strandline_model::schema::TableName;
+use strandline_data::{RecordBatch, Result, TableName, key_text};
+use strandline_model::{Checksum, Claim, Query, Slice, Split};
+use strandline_ports::{Page, Read, ReadOptions, Reads, Rows};
 
 use crate::respelling::{Respelling, as_stored};
 use crate::scan::KeyRange;
@@ -23,16 +19,17 @@ pub struct SqlRows<D: ?Sized = dyn Database> {
     pub(crate) database: Arc<D>,
     /// A target's table. A source's is named by each query.
     table: Option<TableName>,
-    soft_deletes: bool,
+    /// See `Shape::end_column`.
+    end_column: Option<&'static str>,
 }
 
 impl<D: Database + ?Sized> SqlRows<D> {
     pub fn source(database: Arc<D>) -> Self {
-        Self { database, table: None, soft_deletes: false }
+        Self { database, table: None, end_column: None }
     }
 
     pub(crate) fn contents(database: Arc<D>, claim: &Claim) -> Self {
-        Self { database, table: Some(claim.table.clone()), soft_deletes: claim.soft_deletes }
+        Self { database, table: Some(claim.table.clone()), end_column: claim.shape.end_column() }
     }
 
     /// Reads the catalog each time, because a type may have changed since the query was planned.
@@ -40,9 +37,9 @@ impl<D: Database + ?Sized> SqlRows<D> {
         let database = &*self.database;
         let name = self.table.clone().unwrap_or_else(|| database.table_name(&query.object));
         let table = describe(database, &name).await?.ok_or_else(|| gone(&name))?;
-        let has_marks = self.soft_deletes && table.column(DELETED_AT, false).is_some();
+        let end_column = self.end_column.filter(|name| table.column(name, false).is_some());
         let mut scan = Scan::new(database, &name, table, query)?;
-        scan.conditions.extend(has_marks.then(|| format!("{} IS NULL", database.quote(DELETED_AT))));
+        scan.conditions.extend(end_column.map(|name| format!("{} IS NULL", database.quote(name))));
         Ok(scan)
     }
 }

@@ -1,13 +1,10 @@
 //! One query, resolved against the table as it is now.
 
 use serde::{Deserialize, Serialize};
-use strandline_model::data::keys::{KeyText, key_batch};
-use strandline_model::data::{RecordBatch, views};
-use strandline_model::query::{Predicate, Query, Slice};
-use strandline_model::schema::{Column, TableName};
-use strandline_model::{Fault, Result};
+use strandline_data::{Column, Fault, KeyText, RecordBatch, Result, TableName, key_batch, views};
+use strandline_model::{Predicate, Query, Slice};
 
-use crate::{Dialect, Select, Table};
+use crate::{Dialect, Table};
 
 /// A slice: the keys above `after`, up to and with `through`. A missing end is open.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,7 +46,8 @@ impl Scan {
         table: Table,
         query: &Query,
     ) -> Result<Self> {
-        let stored = |columns: &[Column]| table.stored(name, columns, dialect.traits().names_ignore_case);
+        let stored =
+            |columns: &[Column]| table.stored(name, columns, dialect.capabilities().names_ignore_case);
         let filter = query.filter.as_ref();
         Ok(Self {
             from: dialect.qualified(name),
@@ -171,4 +169,21 @@ fn is_written(predicate: &Predicate) -> bool {
         Predicate::All(parts) | Predicate::Any(parts) => parts.iter().any(is_written),
         _ => false,
     }
+}
+
+#[derive(Debug, Clone)]
+pub struct Select {
+    pub sql: String,
+    /// The quoted table that it reads.
+    pub from: String,
+    /// What the pages hold, one for each expression of the statement.
+    pub columns: Vec<Column>,
+    /// The table's own column behind each.
+    pub stored: Vec<Column>,
+    /// Some of `columns`, to name a row that cannot be read.
+    pub key: Vec<Column>,
+    /// Whether the statement holds a `where` that the user wrote.
+    pub has_written_filter: bool,
+    /// See `Query::allows_row_security`.
+    pub allows_row_security: bool,
 }

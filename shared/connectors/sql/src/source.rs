@@ -1,11 +1,9 @@
 //! A source on any SQL database.
 
 use async_trait::async_trait;
-use strandline_engine::ports::{Source, Tz};
-use strandline_model::Result;
-use strandline_model::cursor::Cursor;
-use strandline_model::query::{Checksum, DescribeOptions, Described, Listed, NextSlice, Probe, Query, Slice};
-use strandline_model::schema::Column;
+use strandline_data::{Column, Cursor, Result};
+use strandline_model::{Checksum, DescribeOptions, Described, Listed, NextSlice, Probe, Query, Slice};
+use strandline_ports::{Source, Tz};
 
 use crate::{Database, Scan, SqlRows, ordered};
 

@@ -1,22 +1,12 @@
 //! Finds the keys at which to cut a scan.
 
 use futures::TryStreamExt;
-use strandline_engine::ports::ReadOptions;
-use strandline_model::Result;
-use strandline_model::data::keys::{KeyText, key_text};
-use strandline_model::data::{ColumnView, RecordBatch, Value};
-use strandline_model::schema::{Column, Kind};
+use strandline_data::{Column, ColumnView, RecordBatch, Result, Value, ValueType, key_text};
+use strandline_ports::ReadOptions;
 
-use crate::{Database, Scan, query};
+use crate::{Cuts, Database, Scan, query};
 
 const WHOLE: ReadOptions = ReadOptions { rows_max: usize::MAX, bytes_max: usize::MAX, resumable: false };
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Cuts {
-    /// The last key of each slice but the last, in the source's own order, with no repeats.
-    pub keys: Vec<KeyText>,
-    pub estimated_rows: Option<u64>,
-}
 
 /// A share of a table's rows, the same each time that it is read.
 #[derive(Debug, Clone, PartialEq)]
@@ -64,7 +54,7 @@ async fn count(database: &(impl Database + ?Sized), scan: &Scan, rows: &str) -> 
     if !scan.has_written_filter {
         return Ok(query(database, vec![sql]).await?[0].number());
     }
-    let column = [Column::new("count", Kind::Int64)];
+    let column = [Column::new("count", ValueType::Int64)];
     let batches = fetch(database, scan, sql, &column, &column).await?;
     let view = batches.first().map(|batch| ColumnView::new(batch.column(0))).transpose()?;
     Ok(if let Some(Value::Int(count)) = view.map(|view| view.get(0)) { count.unsigned_abs() } else { 0 })

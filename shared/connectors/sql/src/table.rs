@@ -1,7 +1,6 @@
 //! A table as its catalog has it.
 
-use strandline_model::schema::{Column, TableName};
-use strandline_model::{Fault, Result};
+use strandline_data::{Column, Fault, Result, TableName};
 
 /// Who may write a column.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,7 +26,7 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The columns that cannot be written freely.
     pub fills: Vec<(String, Fill)>,
-    /// The columns whose text would hold stamps in the session's time zone.
+    /// The columns whose text would hold timestamps in the session's time zone.
     pub spelt_by_zone: Vec<String>,
     /// The columns of each unique index that covers every row, the primary key first.
     pub unique_keys: Vec<Vec<String>>,

@@ -2,7 +2,7 @@
 
 use strandline_sql::{Fill, Hooks, Reply, Table};
 
-use crate::dialect::string;
+use crate::quote::string;
 use crate::types;
 
 /// A condition on a row of `sqlite_schema`.

@@ -1,12 +1,11 @@
 //! Cursors over columns whose values may be spelt in several ways.
 
 use chrono::DateTime;
-use strandline_model::cursor::Cursor;
-use strandline_model::data::calendar::MICROS_PER_DAY;
-use strandline_model::schema::{Column, Kind};
+use strandline_data::calendar::MICROS_PER_DAY;
+use strandline_data::{Column, Cursor, ValueType};
 
-use crate::dialect::quote;
 use crate::functions::{FLOOR, MOMENT};
+use crate::quote::quote;
 use crate::stamps::UNITS;
 use crate::types;
 
@@ -15,7 +14,7 @@ pub fn compare(column: &Column, operator: &str, cursor: Cursor) -> String {
     let (name, rank) = (quote(&column.name), cursor.rank());
     let function = match cursor {
         // All text sorts after all numbers.
-        Cursor::Integer(_) if types::kind_of(types::declared(column)) == Kind::Int64 => {
+        Cursor::Integer(_) if types::kind_of(types::declared(column)) == ValueType::Int64 => {
             return format!("{name} {operator} {rank}");
         }
         Cursor::Integer(_) => FLOOR,
@@ -58,7 +57,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn c11_a_window_is_read_through_the_index() {
+    fn a_window_is_read_through_the_index() {
         let (stamp, number) = ("2024-01-05T10:00:00", "1704448800");
         for (declared, low) in [("DATETIME", stamp), ("TEXT", stamp), ("INTEGER", number), ("REAL", number)] {
             let connection = Connection::open_in_memory().unwrap();

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use strandline_engine::ports::ReadOptions;
-use strandline_model::Result;
-use strandline_model::schema::TableName;
+use strandline_data::{Result, TableName};
+use strandline_ports::ReadOptions;
 use strandline_sql::{Cuts, Database, Pages, Scan, Select, Session, walk};
 
 use crate::file::{File, Role, blocking};

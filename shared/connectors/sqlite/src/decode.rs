@@ -4,15 +4,14 @@ use std::cell::LazyCell;
 
 use rusqlite::types::ValueRef;
 use serde::de::IgnoredAny;
-use strandline_model::data::calendar::MICROS_PER_DAY;
-use strandline_model::data::{Value, decimal, text};
-use strandline_model::schema::{Column, Kind, System};
+use strandline_data::calendar::MICROS_PER_DAY;
+use strandline_data::{Column, Value, ValueType, decimal, text};
 
-use crate::types::Affinity;
+use crate::types::{Affinity, SYSTEM};
 use crate::{loose, stamps, types};
 
 pub struct Decoder<'c> {
-    kind: Kind,
+    kind: ValueType,
     is_loose: bool,
     /// The source's, where a loose value was stored in a column with another.
     affinity: Option<Affinity>,
@@ -39,7 +38,7 @@ impl<'c> Decoder<'c> {
             affinity: (held != own).then_some(own),
             kind: wanted.kind.clone(),
             is_loose: types::is_loose(wanted),
-            is_declared: wanted.native_in(System::Sqlite).is_some(),
+            is_declared: wanted.native_in(SYSTEM).is_some(),
             in_key,
             unit: LazyCell::new(Box::new(unit)),
             spelling: Vec::new(),
@@ -56,14 +55,20 @@ impl<'c> Decoder<'c> {
         }
         match (stored, &self.kind) {
             (ValueRef::Null, _) => Ok(Value::Null),
-            (ValueRef::Integer(n), Kind::Int16 | Kind::Int32 | Kind::Int64) => Ok(Value::Int(n)),
-            (ValueRef::Real(n), Kind::Float64) => Ok(Value::Float64(n)),
-            (ValueRef::Blob(bytes), Kind::Bytes) => Ok(Value::Bytes(bytes)),
+            (ValueRef::Integer(n), ValueType::Int16 | ValueType::Int32 | ValueType::Int64) => {
+                Ok(Value::Int(n))
+            }
+            (ValueRef::Real(n), ValueType::Float64) => Ok(Value::Float64(n)),
+            (ValueRef::Blob(bytes), ValueType::Bytes) => Ok(Value::Bytes(bytes)),
             // In a key, the text could not be told from the blob of the same bytes.
-            (ValueRef::Text(bytes), Kind::Bytes) if !self.in_key => Ok(Value::Bytes(bytes)),
-            (ValueRef::Blob(bytes), Kind::Uuid) if let Ok(bytes) = bytes.try_into() => Ok(Value::Uuid(bytes)),
-            (ValueRef::Blob(_), _) | (_, Kind::Bytes) => Err(misfit(stored, &self.kind)),
-            (_, Kind::Date | Kind::Timestamp { .. } | Kind::TimestampTz { .. }) => self.moment(stored),
+            (ValueRef::Text(bytes), ValueType::Bytes) if !self.in_key => Ok(Value::Bytes(bytes)),
+            (ValueRef::Blob(bytes), ValueType::Uuid) if let Ok(bytes) = bytes.try_into() => {
+                Ok(Value::Uuid(bytes))
+            }
+            (ValueRef::Blob(_), _) | (_, ValueType::Bytes) => Err(misfit(stored, &self.kind)),
+            (_, ValueType::Date | ValueType::Timestamp { .. } | ValueType::TimestampTz { .. }) => {
+                self.moment(stored)
+            }
             _ => self.parse(stored),
         }
     }
@@ -76,8 +81,8 @@ impl<'c> Decoder<'c> {
         let value = text::parse(&self.kind, spelling, &mut self.scratch)?;
         let fits = match (&self.kind, value) {
             _ if !self.is_declared => true,
-            (Kind::Decimal { size: Some(size) }, Value::Text(plain)) => is_within(plain, *size),
-            (Kind::Json, Value::Text(json)) => serde_json::from_str::<IgnoredAny>(json).is_ok(),
+            (ValueType::Decimal { size: Some(size) }, Value::Text(plain)) => is_within(plain, *size),
+            (ValueType::Json, Value::Text(json)) => serde_json::from_str::<IgnoredAny>(json).is_ok(),
             _ => true,
         };
         if fits { Ok(value) } else { Err(misfit(stored, &self.kind)) }
@@ -89,7 +94,7 @@ impl<'c> Decoder<'c> {
             Ok(Value::Date(days)) => return Ok(Value::Date(days)),
             Ok(Value::Timestamp(micros)) => return Ok(Value::Timestamp(micros)),
             Ok(Value::TimestampTz(micros)) => return Ok(Value::TimestampTz(micros)),
-            _ => match text::parse(&Kind::TIMESTAMP_TZ, text, &mut self.scratch) {
+            _ => match text::parse(&ValueType::TIMESTAMP_TZ, text, &mut self.scratch) {
                 Ok(Value::TimestampTz(micros)) => (micros, "stamps with an offset"),
                 _ if matches!(stored, ValueRef::Text(_)) => return Err(misfit(stored, &self.kind)),
                 _ => stamps::in_column(stored, *self.unit).ok_or_else(|| {
@@ -101,8 +106,8 @@ impl<'c> Decoder<'c> {
             },
         };
         let value = match self.kind {
-            Kind::Timestamp { .. } => Value::Timestamp(micros),
-            Kind::TimestampTz { .. } => Value::TimestampTz(micros),
+            ValueType::Timestamp { .. } => Value::Timestamp(micros),
+            ValueType::TimestampTz { .. } => Value::TimestampTz(micros),
             _ if micros % MICROS_PER_DAY == 0 => Value::Date((micros / MICROS_PER_DAY) as i32),
             _ => return Err(misfit(stored, &self.kind)),
         };
@@ -120,7 +125,7 @@ fn is_within(plain: &str, (precision, scale): (u16, i16)) -> bool {
     plain == "NaN" || fraction.len() <= scale && whole.len() <= usize::from(precision).saturating_sub(scale)
 }
 
-fn misfit(stored: ValueRef<'_>, kind: &Kind) -> String {
+fn misfit(stored: ValueRef<'_>, kind: &ValueType) -> String {
     let class = stored.data_type().to_string().to_lowercase();
     format!("the {class} {} is not a {kind}", excerpt(stored))
 }
@@ -165,7 +170,7 @@ mod tests {
     }
 
     #[test]
-    fn v5_a_value_of_another_type_is_named() {
+    fn a_value_of_another_type_is_named() {
         let cases = [
             ("INTEGER", "n/a".into(), "`n/a`"),
             ("INTEGER", "".into(), "``"),

@@ -1,54 +1,26 @@
 //! How SQLite spells things.
 
-use rusqlite::types::ValueRef;
-use strandline_model::claim::TargetTraits;
-use strandline_model::cursor::Cursor;
-use strandline_model::data::{Value, text};
-use strandline_model::schema::{Column, Kind, System, TableName};
-use strandline_model::{Fault, Result};
-use strandline_sql::{Dialect, Lock, Reply, Swap, Table};
+use strandline_data::{Column, Cursor, Fault, Result, TableName, Value, ValueType, text};
+use strandline_model::Capabilities;
+use strandline_sql::{Dialect, Lock, Reply, SchemaDialect, Swap, Table, WriteDialect};
 
 use crate::database::Side;
 use crate::encode::Encoder;
 use crate::file::Role;
-use crate::functions::{SPELLING, VALUE};
-use crate::types::{self, Affinity};
-use crate::{catalog, cursor, loose, stamps};
-
-pub const BEGIN: &str = "BEGIN IMMEDIATE";
-
-/// In double quotes, the name of a column that is gone would be read as a string.
-pub fn quote(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
-}
-
-pub fn string(text: &str) -> String {
-    literal(text.into())
-}
-
-fn literal(value: ValueRef<'_>) -> String {
-    match value {
-        ValueRef::Null => "NULL".to_owned(),
-        ValueRef::Integer(n) => n.to_string(),
-        ValueRef::Blob(bytes) => format!("x'{}'", hex::encode(bytes)),
-        ValueRef::Text(bytes) => match str::from_utf8(bytes) {
-            Ok(text) if !text.contains('\0') => format!("'{}'", text.replace('\'', "''")),
-            _ => format!("CAST(x'{}' AS TEXT)", hex::encode(bytes)),
-        },
-        ValueRef::Real(_) => {
-            format!("{VALUE}('{}')", loose::spell(value, &mut Vec::new()).unwrap_or_default())
-        }
-    }
-}
+use crate::functions::SPELLING;
+use crate::quote::{literal, quote, string};
+use crate::session::BEGIN;
+use crate::types::Affinity;
+use crate::{catalog, cursor, stamps, types};
 
 impl Side {
     /// Whether one value of this key column may be stored in several ways. A target's has ours alone.
     pub fn has_spellings(&self, stored: &Column, wanted: &Column) -> bool {
         let declared = types::declared(stored);
         let is_regular = match wanted.kind {
-            Kind::Int64 | Kind::UInt64 | Kind::Float64 | Kind::Bytes => true,
-            Kind::Decimal { .. } => Affinity::of(declared) != Affinity::Text,
-            Kind::Text { .. } => types::is_loose(wanted) || Affinity::of(declared) == Affinity::Text,
+            ValueType::Int64 | ValueType::UInt64 | ValueType::Float64 | ValueType::Bytes => true,
+            ValueType::Decimal { .. } => Affinity::of(declared) != Affinity::Text,
+            ValueType::Text { .. } => types::is_loose(wanted) || Affinity::of(declared) == Affinity::Text,
             _ => declared == types::UUID,
         };
         self.role == Role::Source && !is_regular
@@ -56,13 +28,12 @@ impl Side {
 }
 
 impl Dialect for Side {
-    fn traits(&self) -> TargetTraits {
-        TargetTraits {
-            system: System::Sqlite,
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
             name_bytes_max: 1024,
             names_ignore_case: true,
-            takes_whole_runs: false,
-            publishes_together: true,
+            is_loosely_typed: true,
+            ..Capabilities::DATABASE
         }
     }
 
@@ -113,7 +84,7 @@ impl Dialect for Side {
         // A key that cannot be read must still fall in a slice, where it is named.
         let name = quote(&stored.name);
         let unit = match (&wanted.kind, column.strip_suffix(&format!(".{name}"))) {
-            (Kind::Date | Kind::Timestamp { .. } | Kind::TimestampTz { .. }, Some(table)) => {
+            (ValueType::Date | ValueType::Timestamp { .. } | ValueType::TimestampTz { .. }, Some(table)) => {
                 stamps::select_unit(table, &name)
             }
             _ => "NULL".to_owned(),
@@ -126,15 +97,9 @@ impl Dialect for Side {
         // The planner uses an index for a subquery, but not for a bare list of rows.
         format!("({}) IN (SELECT * FROM (VALUES {}))", columns.join(", "), keys.join(", "))
     }
+}
 
-    fn begin(&self) -> Vec<String> {
-        vec![BEGIN.to_owned()]
-    }
-
-    fn lock_clause(&self, _lock: Lock) -> &'static str {
-        ""
-    }
-
+impl SchemaDialect for Side {
     fn stores(&self, column: &Column, _in_key: bool) -> Column {
         types::typed(&column.name, &types::declared_for(column), column.nullable)
     }
@@ -198,6 +163,16 @@ impl Dialect for Side {
         let drop = live_exists.then(|| format!("DROP TABLE {live}"));
         drop.into_iter().chain([format!("ALTER TABLE {unpublished} RENAME TO {live}")]).collect()
     }
+}
+
+impl WriteDialect for Side {
+    fn begin(&self) -> Vec<String> {
+        vec![BEGIN.to_owned()]
+    }
+
+    fn lock_clause(&self, _lock: Lock) -> &'static str {
+        ""
+    }
 
     fn create_stage(&self, stage: &str, _like: &str, stored: &[Column]) -> Vec<String> {
         let column = |column: &Column| self.definition(&Column { nullable: true, ..column.clone() });
@@ -222,7 +197,7 @@ impl Dialect for Side {
 
     /// A user's key may ignore case. Then the second of two keys fails by name, and replaces nothing.
     fn same_key(&self, stored: &Column, left: &str, right: &str) -> String {
-        let exact = if stored.kind == Kind::TEXT {
+        let exact = if stored.kind == ValueType::TEXT {
             format!(" AND {left} = {right} COLLATE BINARY")
         } else {
             String::new()

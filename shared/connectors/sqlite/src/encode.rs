@@ -1,14 +1,13 @@
 //! Gives a value the form in which a column will keep it unchanged.
 
 use rusqlite::types::ValueRef;
-use strandline_model::data::{Value, array, calendar, decimal, text};
-use strandline_model::schema::{Column, Kind};
+use strandline_data::{Column, Value, ValueType, array, calendar, decimal, text};
 
 use crate::types::{self, Affinity};
 use crate::{decode, loose};
 
 pub struct Encoder {
-    kind: Kind,
+    kind: ValueType,
     is_loose: bool,
     affinity: Affinity,
     /// The source column keeps each value's storage class, so a changed class could not be changed back.
@@ -68,12 +67,12 @@ impl Encoder {
                 return spelling.into();
             }
             (Value::Text(spelling), _) if self.is_loose => return loose::read(spelling, out),
-            (Value::Text(plain), Kind::Decimal { .. }) => {
+            (Value::Text(plain), ValueType::Decimal { .. }) => {
                 let trimmed = decimal::trimmed(plain);
                 let text = ValueRef::from(if self.trims_decimals { trimmed } else { plain });
                 return takes_numbers.then(|| as_number(trimmed, out)).flatten().unwrap_or(text);
             }
-            (Value::Text(_), Kind::Array(_)) => array::write_json(&self.kind, value, out),
+            (Value::Text(_), ValueType::Array(_)) => array::write_json(&self.kind, value, out),
             (Value::Text(text), _) => return text.into(),
             (Value::Bytes(bytes), _) => return ValueRef::Blob(bytes),
             (Value::Bool(flag), _) => return ValueRef::Integer(flag.into()),
@@ -121,10 +120,10 @@ mod tests {
     #[test]
     fn what_affinity_would_change_is_refused() {
         let cases = [
-            ("INTEGER", Kind::TEXT, Value::Text("01234")),
-            ("NUMERIC(12,2)", Kind::DECIMAL, Value::Text("0.12345678901234567890")),
-            ("INTEGER", Kind::UInt64, Value::UInt(u64::MAX)),
-            ("REAL", Kind::Int64, Value::Int(9_007_199_254_740_993)),
+            ("INTEGER", ValueType::TEXT, Value::Text("01234")),
+            ("NUMERIC(12,2)", ValueType::DECIMAL, Value::Text("0.12345678901234567890")),
+            ("INTEGER", ValueType::UInt64, Value::UInt(u64::MAX)),
+            ("REAL", ValueType::Int64, Value::Int(9_007_199_254_740_993)),
         ];
         for (declared, kind, value) in cases {
             let mut encoder = Encoder::new(&types::typed("c", declared, true), &Column::new("c", kind));

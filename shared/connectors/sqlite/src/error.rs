@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rusqlite::ErrorCode;
-use strandline_model::Fault;
+use strandline_data::Fault;
 use strandline_sql::SqlError;
 
 pub fn classify(error: &rusqlite::Error, path: &Path) -> SqlError {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags};
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
 use strandline_sql::{SqlError, SqlResult};
 
 use crate::{error, functions};

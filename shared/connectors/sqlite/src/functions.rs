@@ -3,8 +3,7 @@
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::{Value as Owned, ValueRef};
 use rusqlite::{Connection, Error, Result};
-use strandline_model::data::text;
-use strandline_model::schema::Column;
+use strandline_data::{Column, text};
 
 use crate::decode::Decoder;
 use crate::{loose, stamps, types};

@@ -11,6 +11,7 @@ mod file;
 mod functions;
 mod loose;
 mod probe;
+mod quote;
 mod select;
 mod session;
 mod source;
@@ -20,8 +21,8 @@ mod types;
 use std::path::Path;
 use std::sync::Arc;
 
-use strandline_engine::ports::{Source, Target};
-use strandline_model::Result;
+use strandline_data::Result;
+use strandline_ports::{Source, Target};
 use strandline_sql::{SqlRows, SqlTarget};
 
 use crate::database::Side;

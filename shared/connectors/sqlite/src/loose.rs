@@ -5,7 +5,7 @@
 //! Fingerprints are stored of these spellings, so they must never change.
 
 use rusqlite::types::ValueRef;
-use strandline_model::data::{Value, text};
+use strandline_data::{Value, text};
 
 pub fn spell<'a>(value: ValueRef<'a>, scratch: &'a mut Vec<u8>) -> Option<&'a str> {
     scratch.clear();

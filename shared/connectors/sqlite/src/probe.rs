@@ -2,17 +2,15 @@
 
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
-use strandline_engine::ports::Tz;
-use strandline_model::cursor::{Cursor, CursorKind};
-use strandline_model::data::calendar::MICROS_PER_DAY;
-use strandline_model::query::Probe;
-use strandline_model::schema::{Column, Kind};
-use strandline_model::{Fault, Instant, Result};
+use strandline_data::calendar::MICROS_PER_DAY;
+use strandline_data::{Column, Cursor, CursorKind, Fault, Instant, Result, ValueType};
+use strandline_model::Probe;
+use strandline_ports::Tz;
 
 use crate::decode::excerpt;
-use crate::dialect::quote;
 use crate::file::File;
 use crate::functions::{FLOOR, floor};
+use crate::quote::quote;
 use crate::stamps::moment;
 use crate::types;
 
@@ -28,7 +26,7 @@ pub fn probe(
     let failed = |error| Fault::from(file.error(&error));
     let (name, declared) = (quote(&column.name), types::kind_of(types::declared(column)));
     let probe = |kind, high| Probe { kind, zone, now, high, open: Vec::new() };
-    if declared == Kind::Int64 {
+    if declared == ValueType::Int64 {
         let sql = format!("SELECT {FLOOR}(max({name})) FROM {table} WHERE {name} <= {}", i64::MAX);
         let high: Option<i64> = connection.query_one(&sql, [], |row| row.get(0)).map_err(failed)?;
         return Ok(probe(CursorKind::Integer, high.map(|high| Cursor::Integer(high.into()))));
@@ -70,10 +68,15 @@ struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    fn new(column: &'a Column, declared: &Kind, zone: Tz, now: Instant) -> Result<Self> {
+    fn new(column: &'a Column, declared: &ValueType, zone: Tz, now: Instant) -> Result<Self> {
         if matches!(
             declared,
-            Kind::Bool | Kind::Json | Kind::Bytes | Kind::Uuid | Kind::Time { .. } | Kind::Duration { .. }
+            ValueType::Bool
+                | ValueType::Json
+                | ValueType::Bytes
+                | ValueType::Uuid
+                | ValueType::Time { .. }
+                | ValueType::Duration { .. }
         ) {
             return Err(Fault::invalid(
                 format!("the cursor `{}` is a {declared}", column.name),

@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use rusqlite::{Connection, Row};
-use strandline_engine::ports::{Page, ReadOptions};
-use strandline_model::data::text;
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result, text};
+use strandline_ports::{Page, ReadOptions};
 use strandline_sql::{PageBuilder, Pages, Select};
 use tokio::sync::mpsc;
 
 use crate::decode::{Decoder, to_text};
-use crate::dialect::quote;
 use crate::file::{File, Role};
+use crate::quote::quote;
 use crate::stamps;
 
 pub fn pages(file: Arc<File>, role: Role, select: Select, options: ReadOptions) -> Pages {

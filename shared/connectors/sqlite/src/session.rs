@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rusqlite::Connection;
-use strandline_model::Fault;
-use strandline_model::data::{RecordBatch, Value, views};
-use strandline_model::schema::Column;
+use strandline_data::{Column, Fault, RecordBatch, Value, views};
 use strandline_sql::{Reply, Session, SqlError, SqlResult, Step};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::catalog::HAS_CONFLICT_CLAUSES;
 use crate::decode::to_text;
-use crate::dialect::{BEGIN, quote};
 use crate::encode::Encoder;
 use crate::file::{File, Role, blocking};
+use crate::quote::quote;
+
+pub const BEGIN: &str = "BEGIN IMMEDIATE";
 
 pub struct FileSession {
     file: Arc<File>,

@@ -2,17 +2,14 @@
 
 use async_trait::async_trait;
 use chrono::Utc;
-use strandline_engine::ports::Tz;
-use strandline_model::Result;
-use strandline_model::claim::OWN_PREFIX;
-use strandline_model::cursor::CursorKind;
-use strandline_model::query::{DescribeOptions, Described, Listed, Probe};
-use strandline_model::schema::{Column, System};
+use strandline_data::{Column, CursorKind, Result};
+use strandline_model::{DescribeOptions, Described, Listed, OWN_PREFIX, Probe};
+use strandline_ports::Tz;
 use strandline_sql::{Database, Dialect, Objects, Reply, Table, describe, no_such_object, query};
 
 use crate::database::Side;
-use crate::dialect::quote;
 use crate::file::{Role, blocking};
+use crate::quote::quote;
 use crate::{probe, types};
 
 /// Counting stops here, to stay cheap.
@@ -81,9 +78,10 @@ impl Objects for Side {
             name: entry.name.clone(),
             location: self.location(&name).await?,
             columns: table.columns.clone(),
+            is_loosely_typed: true,
             ..Described::default()
         };
-        if options.target == Some(System::Sqlite) {
+        if options.for_loose_target {
             described.columns.iter_mut().for_each(|column| column.kind = types::LOOSE);
         }
         let pairs = table.columns.iter().zip(&described.columns);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rusqlite::types::ValueRef;
-use strandline_model::data::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, parse_stamp};
+use strandline_data::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, parse_stamp};
 
 /// A way to count time. Sizes tell them apart: the Unix ones each span the years 1973 to 5138.
 pub struct Unit {

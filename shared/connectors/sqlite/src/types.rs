@@ -1,9 +1,12 @@
 //! Declared types, and the kinds that they stand for.
 
 use rusqlite::types::ValueRef;
-use strandline_model::schema::{Column, Kind, Native, System};
+use strandline_data::{Column, Native, ValueType};
 
 use crate::loose;
+
+/// Stored with each native type.
+pub const SYSTEM: &str = "sqlite";
 
 /// A double holds every decimal of this many digits.
 pub const DOUBLE_DIGITS: u16 = 15;
@@ -14,7 +17,7 @@ const UNSIGNED: &str = "UNSIGNED_BLOB";
 pub const UUID: &str = "UUID_TEXT";
 /// The kind of a column that is bound for SQLite again, whose values travel as [`crate::loose`] spells them.
 /// The length is SQLite's own limit, and no declared type is given it.
-pub const LOOSE: Kind = Kind::Text { length: Some(1_000_000_000) };
+pub const LOOSE: ValueType = ValueType::Text { length: Some(1_000_000_000) };
 
 /// The words that begin a column's constraint.
 const CONSTRAINT_WORDS: &str =
@@ -68,25 +71,25 @@ impl Affinity {
 }
 
 /// SQLite enforces no length or width, so every integer has 64 bits and every text any length.
-pub fn kind_of(declared: &str) -> Kind {
+pub fn kind_of(declared: &str) -> ValueType {
     let upper = declared.to_ascii_uppercase();
     let (name, arguments) = upper.split_once('(').unwrap_or((&upper, ""));
     match (name.trim(), Affinity::of(declared)) {
-        ("BOOL" | "BOOLEAN", _) => Kind::Bool,
-        ("DATE", _) => Kind::Date,
-        ("TIME", _) => Kind::Time { digits: 6 },
-        ("DURATION", _) => Kind::Duration { digits: 6 },
-        ("DATETIME" | "TIMESTAMP" | "TIMESTAMP WITHOUT TIME ZONE", _) => Kind::TIMESTAMP,
-        ("TIMESTAMPTZ" | "TIMESTAMP WITH TIME ZONE", _) => Kind::TIMESTAMP_TZ,
-        ("NUMERIC" | "DECIMAL" | EXACT_DECIMAL, _) => Kind::Decimal { size: decimal_size(arguments) },
-        ("JSON" | "JSON_TEXT", _) => Kind::Json,
-        ("UUID" | UUID, _) => Kind::Uuid,
-        (UNSIGNED, _) => Kind::UInt64,
-        ("INTERVAL" | "POINT" | "", _) | (_, Affinity::Text) => Kind::TEXT,
-        ("BINARY" | "VARBINARY" | "BYTEA", _) | (_, Affinity::None) => Kind::Bytes,
-        (_, Affinity::Real) => Kind::Float64,
-        (name, Affinity::Numeric) if name.contains("INT") => Kind::Int64,
-        (_, Affinity::Numeric) => Kind::TEXT,
+        ("BOOL" | "BOOLEAN", _) => ValueType::Bool,
+        ("DATE", _) => ValueType::Date,
+        ("TIME", _) => ValueType::Time { digits: 6 },
+        ("DURATION", _) => ValueType::Duration { digits: 6 },
+        ("DATETIME" | "TIMESTAMP" | "TIMESTAMP WITHOUT TIME ZONE", _) => ValueType::TIMESTAMP,
+        ("TIMESTAMPTZ" | "TIMESTAMP WITH TIME ZONE", _) => ValueType::TIMESTAMP_TZ,
+        ("NUMERIC" | "DECIMAL" | EXACT_DECIMAL, _) => ValueType::Decimal { size: decimal_size(arguments) },
+        ("JSON" | "JSON_TEXT", _) => ValueType::Json,
+        ("UUID" | UUID, _) => ValueType::Uuid,
+        (UNSIGNED, _) => ValueType::UInt64,
+        ("INTERVAL" | "POINT" | "", _) | (_, Affinity::Text) => ValueType::TEXT,
+        ("BINARY" | "VARBINARY" | "BYTEA", _) | (_, Affinity::None) => ValueType::Bytes,
+        (_, Affinity::Real) => ValueType::Float64,
+        (name, Affinity::Numeric) if name.contains("INT") => ValueType::Int64,
+        (_, Affinity::Numeric) => ValueType::TEXT,
     }
 }
 
@@ -101,16 +104,16 @@ fn decimal_size(arguments: &str) -> Option<(u16, i16)> {
 
 /// A column whose values must all be of its declared type.
 pub fn typed(name: &str, declared: &str, nullable: bool) -> Column {
-    let native = Some(Native { system: System::Sqlite, name: declared.to_owned() });
+    let native = Some(Native { system: SYSTEM.to_owned(), name: declared.to_owned() });
     Column { name: name.to_owned(), kind: kind_of(declared), native, nullable }
 }
 
 pub fn is_loose(column: &Column) -> bool {
-    column.kind == LOOSE && column.native_in(System::Sqlite).is_some()
+    column.kind == LOOSE && column.native_in(SYSTEM).is_some()
 }
 
 pub fn declared(column: &Column) -> &str {
-    column.native_in(System::Sqlite).unwrap_or_default()
+    column.native_in(SYSTEM).unwrap_or_default()
 }
 
 /// The type that a target declares for `column`. Its affinity changes none of the column's values.
@@ -119,24 +122,24 @@ pub fn declared_for(column: &Column) -> String {
         return declared(column).to_owned();
     }
     match column.kind {
-        Kind::Decimal { size: Some((precision, scale)) } => {
+        ValueType::Decimal { size: Some((precision, scale)) } => {
             let fits_double = precision <= DOUBLE_DIGITS && (0..=precision as i16).contains(&scale);
             return format!("{}({precision},{scale})", if fits_double { "NUMERIC" } else { EXACT_DECIMAL });
         }
-        Kind::Decimal { size: None } => EXACT_DECIMAL,
-        Kind::Bool => "BOOLEAN",
-        Kind::Int16 | Kind::Int32 | Kind::Int64 => "INTEGER",
-        Kind::UInt64 => UNSIGNED,
-        Kind::Float32 | Kind::Float64 => "REAL",
-        Kind::Text { .. } => "TEXT",
-        Kind::Json | Kind::Array(_) => "JSON_TEXT",
-        Kind::Bytes => "BLOB",
-        Kind::Uuid => UUID,
-        Kind::Date => "DATE",
-        Kind::Time { .. } => "TIME",
-        Kind::Timestamp { .. } => "DATETIME",
-        Kind::TimestampTz { .. } => "TIMESTAMPTZ",
-        Kind::Duration { .. } => "DURATION",
+        ValueType::Decimal { size: None } => EXACT_DECIMAL,
+        ValueType::Bool => "BOOLEAN",
+        ValueType::Int16 | ValueType::Int32 | ValueType::Int64 => "INTEGER",
+        ValueType::UInt64 => UNSIGNED,
+        ValueType::Float32 | ValueType::Float64 => "REAL",
+        ValueType::Text { .. } => "TEXT",
+        ValueType::Json | ValueType::Array(_) => "JSON_TEXT",
+        ValueType::Bytes => "BLOB",
+        ValueType::Uuid => UUID,
+        ValueType::Date => "DATE",
+        ValueType::Time { .. } => "TIME",
+        ValueType::Timestamp { .. } => "DATETIME",
+        ValueType::TimestampTz { .. } => "TIMESTAMPTZ",
+        ValueType::Duration { .. } => "DURATION",
     }
     .to_owned()
 }
@@ -161,15 +164,15 @@ mod tests {
     #[test]
     fn declared_types_map_to_kinds() {
         let cases = [
-            ("NVARCHAR(160)", Kind::TEXT),
-            ("numeric(10, 2)", Kind::Decimal { size: Some((10, 2)) }),
-            ("DECIMAL", Kind::DECIMAL),
-            ("datetime(6)", Kind::TIMESTAMP),
-            ("unsigned big int", Kind::Int64),
-            ("DOUBLE PRECISION", Kind::Float64),
-            ("STRING", Kind::TEXT),
-            ("", Kind::TEXT),
-            ("longblob", Kind::Bytes),
+            ("NVARCHAR(160)", ValueType::TEXT),
+            ("numeric(10, 2)", ValueType::Decimal { size: Some((10, 2)) }),
+            ("DECIMAL", ValueType::DECIMAL),
+            ("datetime(6)", ValueType::TIMESTAMP),
+            ("unsigned big int", ValueType::Int64),
+            ("DOUBLE PRECISION", ValueType::Float64),
+            ("STRING", ValueType::TEXT),
+            ("", ValueType::TEXT),
+            ("longblob", ValueType::Bytes),
         ];
         for (declared, kind) in cases {
             assert_eq!(kind_of(declared), kind, "{declared}");
@@ -178,9 +181,12 @@ mod tests {
 
     #[test]
     fn a_target_column_is_read_back_as_its_kind() {
-        let sizes = [None, Some((15, 2)), Some((38, 10)), Some((5, -2))].map(|size| Kind::Decimal { size });
+        let sizes =
+            [None, Some((15, 2)), Some((38, 10)), Some((5, -2))].map(|size| ValueType::Decimal { size });
         for kind in
-            [Kind::Bool, Kind::UInt64, Kind::Json, Kind::Uuid, Kind::TIMESTAMP_TZ].into_iter().chain(sizes)
+            [ValueType::Bool, ValueType::UInt64, ValueType::Json, ValueType::Uuid, ValueType::TIMESTAMP_TZ]
+                .into_iter()
+                .chain(sizes)
         {
             assert_eq!(kind_of(&declared_for(&Column::new("c", kind.clone()))), kind);
         }

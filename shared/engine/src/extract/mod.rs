@@ -14,17 +14,15 @@ use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use strandline_model::{Fault, Instant, Result};
+use strandline_data::{Fault, Instant, Result};
+use strandline_model::{AuditPlan, Chunk, ChunkPhase, Job, Message, ObjectPlan, ObjectRef, Segment, Tally};
+use strandline_ports::{ReadOptions, Rows, Source};
+use strandline_stored::keys;
 
 use self::stager::Stager;
 use crate::Engine;
-use crate::dispatch::Call;
+use crate::call::Call;
 use crate::flow::Planned;
-use crate::message::{Message, Turn};
-use crate::ports::{ReadOptions, Rows, Source};
-use crate::state::chunk::{Chunk, Duty, Job, Segment, Tally};
-use crate::state::keys;
-use crate::state::plan::{AuditPlan, Plan};
 
 const SLOT_RETRY: Duration = Duration::from_secs(2);
 /// How often a long extraction asks whether it is still wanted.
@@ -47,12 +45,12 @@ impl<E: Into<Fault>> From<E> for Halt {
     }
 }
 
-type Flow<T = ()> = Result<T, Halt>;
+type Outcome<T = ()> = Result<T, Halt>;
 
 struct Extraction<'a> {
     engine: &'a Engine,
     object: &'a Planned<'a>,
-    plan: &'a Plan,
+    plan: &'a ObjectPlan,
     /// Set if this chunk is the audit's.
     audit: Option<&'a AuditPlan>,
     source: &'a dyn Source,
@@ -69,64 +67,72 @@ struct Extraction<'a> {
     respelt_keys: Option<HashSet<u128>>,
 }
 
-impl Engine {
-    pub(crate) async fn extract(&self, call: &Call<'_>, turn: Turn, index: u32) -> Result<()> {
-        let Some(object) = self.load_planned(&call.run, turn).await?.filter(|_| call.run.is_going()) else {
+pub(crate) struct ExtractStep<'a> {
+    pub engine: &'a Engine,
+    pub call: &'a Call<'a>,
+}
+
+impl ExtractStep<'_> {
+    pub(crate) async fn extract(&self, object_ref: ObjectRef, index: u32) -> Result<()> {
+        let Some(object) = self
+            .engine
+            .flow()
+            .load_planned(&self.call.run, object_ref)
+            .await?
+            .filter(|_| self.call.run.is_going())
+        else {
             return Ok(());
         };
-        let Some(stored) = self.store().stored::<Chunk>(&keys::chunk(&object.work, index)).await? else {
+        let Some(stored) = self.engine.store().entry::<Chunk>(&keys::chunk(&object.work, index)).await?
+        else {
             return Ok(());
         };
         if !stored.value.is_extracted() {
-            let Some(slot) = self.take_slot(call).await? else {
-                return self.send_later(call.message.clone(), SLOT_RETRY).await;
+            let Some(slot) = self.take_slot().await? else {
+                return self.engine.send_later(self.call.message.clone(), SLOT_RETRY).await;
             };
-            let is_done = self.extract_chunk(call, &object, stored.value, stored.version).await;
+            let is_done = self.extract_chunk(&object, stored.value, stored.version).await;
             self.free_slot(slot).await?;
             if !is_done? {
                 return Ok(());
             }
         }
-        let duty = if index < object.plan.early_chunks { Duty::ExtractEarly } else { Duty::Extract };
-        self.complete(&object, duty, index).await
+        let phase =
+            if index < object.plan.chunks.early { ChunkPhase::ExtractEarly } else { ChunkPhase::Extract };
+        self.engine.flow().complete(&object, phase, index).await
     }
 
     /// Returns whether this attempt was the one that finished the chunk.
-    async fn extract_chunk(
-        &self,
-        call: &Call<'_>,
-        object: &Planned<'_>,
-        before: Chunk,
-        version: u64,
-    ) -> Result<bool> {
-        if before.hops >= self.limits.hops_max {
+    async fn extract_chunk(&self, object: &Planned<'_>, before: Chunk, version: u64) -> Result<bool> {
+        if before.hops >= self.engine.limits.hops_max {
             return Err(Fault::permanent(
                 format!("a chunk is still not read after {} invocations", before.hops),
                 "raise the extract function's timeout",
             ));
         }
-        let (source, attempt) = (self.source_of(&call.run).await?, self.ports.clock.new_id());
+        let (source, attempt) =
+            (self.engine.source_of(&self.call.run).await?, self.engine.ports.clock.new_id());
         let folder = object.folder();
-        let audit = object.plan.audit.as_ref().filter(|audit| before.index < audit.chunks);
+        let audit = object.plan.audit().filter(|audit| before.index < audit.chunks);
         let mut extraction = Extraction {
-            engine: self,
+            engine: self.engine,
             object,
             plan: &object.plan,
             audit,
             source: &*source,
-            deadline: call.deadline,
+            deadline: self.call.deadline,
             stager: Stager::new(
-                &*self.ports.stage,
+                &*self.engine.ports.stage,
                 &folder,
                 &attempt,
-                object.plan.batch_rows,
-                self.limits.batch_bytes_max,
+                object.plan.chunks.batch_rows,
+                self.engine.limits.batch_bytes_max,
                 audit.is_some(),
             ),
             tally: before.tally.clone(),
             jobs: before.jobs.clone(),
             is_at_rest: true,
-            looked_up_at: self.now(),
+            looked_up_at: self.engine.now(),
             lately_deleted: None,
             respelt_keys: None,
         };
@@ -136,18 +142,18 @@ impl Engine {
         let is_recorded =
             has_moved && self.record(object, extraction.into_chunk(before, &attempt).await?, version).await?;
         if !is_recorded {
-            self.unstage(&format!("{folder}/{attempt}")).await?;
+            self.engine.unstage(&format!("{folder}/{attempt}")).await?;
         }
-        let again = Message::new(&call.run.id, call.message.step);
+        let again = Message::new(&self.call.run.id, self.call.message.step);
         match halt {
             // Another attempt got there first, and sends what follows.
             _ if has_moved && !is_recorded => Ok(false),
             None => Ok(true),
             Some(Halt::Unwanted) => Ok(false),
-            Some(Halt::Later(delay)) => self.send_later(again, delay).await.map(|()| false),
+            Some(Halt::Later(delay)) => self.engine.send_later(again, delay).await.map(|()| false),
             // Progress earns a fresh set of retries.
             Some(Halt::Fault(fault)) if is_recorded && fault.is_transient() => {
-                self.send_later(again, self.limits.backoff).await.map(|()| false)
+                self.engine.send_later(again, self.engine.limits.backoff).await.map(|()| false)
             }
             Some(Halt::Fault(fault)) => Err(fault),
         }
@@ -161,24 +167,24 @@ impl Engine {
             done = chunk.is_extracted(),
             "extracted"
         );
-        if self.store().put(&key, version, &chunk).await? {
+        if self.engine.store().put(&key, version, &chunk).await? {
             return Ok(true);
         }
         let is_ours = |stored: Chunk| {
             stored.attempt == chunk.attempt
                 || stored.segments.iter().any(|segment| segment.attempt == chunk.attempt)
         };
-        Ok(self.store().get(&key).await?.is_some_and(is_ours))
+        Ok(self.engine.store().get(&key).await?.is_some_and(is_ours))
     }
 }
 
 impl Extraction<'_> {
-    async fn work(&mut self) -> Flow {
+    async fn work(&mut self) -> Outcome {
         while let Some(job) = self.jobs.front().cloned() {
             let next = match &job {
                 Job::Read(slice) => self.read(slice).await.map(|()| Vec::new()),
-                Job::Backward(slice) => self.backward(slice).await.map(|()| Vec::new()),
-                Job::Forward(slice) => self.forward(slice).await.map(|()| Vec::new()),
+                Job::TargetToSource(slice) => self.target_to_source(slice).await.map(|()| Vec::new()),
+                Job::SourceToTarget(slice) => self.source_to_target(slice).await.map(|()| Vec::new()),
                 Job::Checksum(slice) => self.checksum(slice).await,
                 Job::Reread(slice) => self.reread(slice).await.map(|()| Vec::new()),
                 Job::TopUp(slice) => self.top_up(slice).await.map(|()| Vec::new()),
@@ -200,14 +206,14 @@ impl Extraction<'_> {
     }
 
     /// Notes that all before `rest` is in the stager, and gives way if it is time to.
-    async fn reached(&mut self, rest: Option<Job>) -> Flow {
+    async fn reached(&mut self, rest: Option<Job>) -> Outcome {
         if let (Some(rest), Some(job)) = (rest, self.jobs.front_mut()) {
             (*job, self.is_at_rest) = (rest, true);
         }
         self.pace().await
     }
 
-    async fn pace(&mut self) -> Flow {
+    async fn pace(&mut self) -> Outcome {
         let (engine, now) = (self.engine, self.engine.now());
         if self.is_at_rest && engine.is_out_of_time(self.deadline) {
             return Err(Halt::Later(Duration::ZERO));
@@ -227,7 +233,7 @@ impl Extraction<'_> {
                 .await?
                 .filter(|run| !run.has_ended())
                 .ok_or(Halt::Unwanted)?;
-            engine.load_planned(&run, self.object.turn).await?.ok_or(Halt::Unwanted)?;
+            engine.flow().load_planned(&run, self.object.object_ref).await?.ok_or(Halt::Unwanted)?;
         }
         Ok(())
     }
@@ -236,7 +242,7 @@ impl Extraction<'_> {
         // Order costs the source time, so it is asked for only where a deadline or a quota can cut in.
         let resumable = self.deadline.is_some() || self.source.api_calls().is_some();
         ReadOptions {
-            rows_max: self.plan.batch_rows,
+            rows_max: self.plan.chunks.batch_rows,
             bytes_max: self.engine.limits.batch_bytes_max,
             resumable,
         }

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
-use strandline_model::config::Api;
-use strandline_model::data::digest::digests_as;
-use strandline_model::data::respell::{Spelling, in_utc};
-use strandline_model::query::Query;
+use strandline_data::digest::digests_as;
+use strandline_data::respell::{Spelling, in_utc};
+use strandline_model::{Api, Query};
 
 use super::intake::next_page;
-use super::{Extraction, Flow};
+use super::{Extraction, Outcome};
 
 #[derive(Default)]
 struct Balance {
@@ -19,32 +18,32 @@ struct Balance {
 
 impl Extraction<'_> {
     /// Reads both sides whole, and keeps only this share of the fingerprints, which bounds the memory.
-    pub(super) async fn count(&mut self, share: u32, shares: u32) -> Flow {
+    pub(super) async fn count(&mut self, share: u32, shares: u32) -> Outcome {
         let (plan, horizon, contents) = (self.plan, self.rules()?.horizon, self.contents().await?);
         let (ours, theirs) =
-            (Query { api: Api::Rest, ..plan.query.clone() }, plan.contents_query(&plan.delivered()));
+            (Query { api: Api::Rest, ..plan.query.clone() }, plan.contents_query(&plan.mapping.delivered()));
         // An archive's old rows never get the values of a column that came later.
         let identity = &plan.claim.during.identity;
         let mut compared = plan.claim.columns.clone();
         compared.retain(|column| identity.is_empty() || identity.contains(&column.name));
-        // Its oldest rows may hold stamps in another zone.
+        // Its oldest rows may hold timestamps in another zone.
         let mut spellings = in_utc(plan.claim.during.former_spellings.as_deref().unwrap_or_default());
         spellings.retain(|(_, spelling)| matches!(spelling, Spelling::StampsIn(_)));
         let mut balances: HashMap<u128, Balance> = HashMap::new();
         self.is_at_rest = false;
         for (side, query, weight) in
-            [(self.source as &dyn crate::ports::Rows, &ours, 1), (&*contents, &theirs, -1)]
+            [(self.source as &dyn strandline_ports::Rows, &ours, 1), (&*contents, &theirs, -1)]
         {
             let is_source = weight > 0;
             for slice in side.split(query, u64::MAX, 1).await?.slices {
                 let mut reads = side.read(query, &slice, self.compare_options()).await?;
                 while let Some(page) = next_page(&mut reads).await? {
                     let rows = if is_source {
-                        contents.as_stored(&theirs, self.take_in(&page, query, &plan.claim.columns)?).await?
+                        contents.as_stored(&theirs, self.take_in(&page, &plan.mapping.delivered())?).await?
                     } else {
                         page.rows.clone()
                     };
-                    let cursors = self.cursors(&page.rows)?.filter(|_| is_source);
+                    let cursors = plan.tracking.values(&page.rows)?.filter(|_| is_source);
                     let all = digests_as(&rows, &compared, &spellings)?.into_iter().enumerate();
                     for (row, digest) in
                         all.filter(|(_, digest)| digest % u128::from(shares) == u128::from(share))

@@ -1,30 +1,27 @@
 use futures::TryStreamExt;
-use strandline_model::batch::Op;
-use strandline_model::data::RecordBatch;
-use strandline_model::data::digest::digests;
-use strandline_model::data::keys::{describe_key, key_text};
-use strandline_model::query::Slice;
-use strandline_model::{Fault, Result};
+use strandline_data::digest::digests;
+use strandline_data::{Fault, RecordBatch, Result, describe_key, key_text};
+use strandline_model::{Job, Op, Slice};
+use strandline_ports::{Page, Read, Reads};
 
-use super::{Extraction, Flow, Halt};
-use crate::ports::{Page, Read, Reads};
-use crate::state::chunk::Job;
+use super::{Extraction, Halt, Outcome};
 
 impl Extraction<'_> {
-    pub(super) async fn read(&mut self, slice: &Slice) -> Flow {
+    pub(super) async fn read(&mut self, slice: &Slice) -> Outcome {
         let plan = self.plan;
         let mut reads = self.source.read(&plan.query, slice, self.read_options()).await?;
         let mut last_key = None;
         while let Some(mut page) = self.next_or_wait(&mut reads, Job::Read).await? {
-            let rows = self.take_in(&page, &plan.query, &plan.claim.columns)?;
+            let rows = self.take_in(&page, &plan.mapping.delivered())?;
             if !page.deleted {
                 self.refuse_repeats(&rows, &mut last_key)?;
             }
-            self.tally.null_cursors += plan.cursor.map_or(0, |at| page.rows.column(at).null_count() as u64);
+            self.tally.null_cursors +=
+                plan.tracking.cursor().map_or(0, |at| page.rows.column(at).null_count() as u64);
             let (op, rejects) = if page.deleted {
                 (Op::Delete, Vec::new())
             } else {
-                (plan.op, self.quarantined(std::mem::take(&mut page.rejects))?)
+                (plan.claim.op(), self.quarantined(std::mem::take(&mut page.rejects))?)
             };
             let rest = page.rest.take();
             drop(page);
@@ -39,7 +36,7 @@ impl Extraction<'_> {
         &mut self,
         reads: &mut Reads<'_>,
         job: fn(Slice) -> Job,
-    ) -> Flow<Option<Page>> {
+    ) -> Outcome<Option<Page>> {
         match reads.try_next().await? {
             None => Ok(None),
             Some(Read::Page(page)) => {

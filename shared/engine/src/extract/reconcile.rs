@@ -5,31 +5,26 @@
 
 use std::collections::{HashMap, HashSet};
 
-use strandline_model::Result;
-use strandline_model::batch::Op;
-use strandline_model::claim::Method;
-use strandline_model::data::RecordBatch;
-use strandline_model::data::digest::digests;
-use strandline_model::data::keys::KeyText;
-use strandline_model::query::{Query, Slice};
+use strandline_data::digest::digests;
+use strandline_data::{KeyText, RecordBatch, Result};
+use strandline_model::{Job, Method, Op, Query, Slice};
 
 use super::intake::{keep, next_page, readable_keys, reject_digests};
-use super::{Extraction, Flow};
-use crate::state::chunk::Job;
+use super::{Extraction, Outcome};
 
 impl Extraction<'_> {
     /// Serves the sweep, the formula refresh, new columns, the search for extra rows, and the count of the
     /// rows that a replacing load would drop.
-    pub(super) async fn backward(&mut self, slice: &Slice) -> Flow {
+    pub(super) async fn target_to_source(&mut self, slice: &Slice) -> Outcome {
         let plan = self.plan;
         let (contents, query) = (self.contents().await?, plan.contents_query(&plan.reconciled()));
         let mut reads = contents.read(&query, slice, self.compare_options()).await?;
-        while let Some(page) = self.next_or_wait(&mut reads, Job::Backward).await? {
+        while let Some(page) = self.next_or_wait(&mut reads, Job::TargetToSource).await? {
             // A row with a value that cannot be read is known by its key alone, and so counts as differing.
             let unreadable = readable_keys(&query.key, page.rejects.iter().map(|reject| &reject.key))?;
             for held in [&page.rows, &unreadable] {
                 let mut absent = self.ask_source(held, &plan.reconciled()).await?;
-                if plan.verify.is_some() {
+                if plan.verification().is_some() {
                     absent = self.note_extra(&absent).await?;
                 }
                 self.tally.scanned += held.num_rows() as u64;
@@ -40,7 +35,7 @@ impl Extraction<'_> {
                     self.stager.push(Op::Delete, false, absent, Vec::new()).await?;
                 }
             }
-            self.reached(page.rest.map(Job::Backward)).await?;
+            self.reached(page.rest.map(Job::TargetToSource)).await?;
         }
         Ok(())
     }
@@ -50,7 +45,7 @@ impl Extraction<'_> {
     async fn ask_source(&mut self, held: &RecordBatch, places: &[usize]) -> Result<RecordBatch> {
         let plan = self.plan;
         let (query, columns, key) =
-            (plan.lookup_query(places), plan.target_columns(places), plan.claim.key_columns());
+            (plan.lookup_query(places), plan.mapping.target_columns(places), plan.claim.key_columns());
         let (keys, patched) = (held.project(&(0..key.len()).collect::<Vec<_>>())?, &columns[key.len()..]);
         if keys.num_rows() == 0 {
             return Ok(keys);
@@ -64,7 +59,7 @@ impl Extraction<'_> {
             .collect();
         let mut reads = self.source.lookup(&query, &keys, self.compare_options()).await?;
         while let Some(page) = next_page(&mut reads).await? {
-            let rows = self.take_in(&page, &query, &columns)?;
+            let rows = self.take_in(&page, places)?;
             for unreadable in reject_digests(&key, &page.rejects)? {
                 unseen.remove(&unreadable);
             }
@@ -82,16 +77,16 @@ impl Extraction<'_> {
     }
 
     /// A logged delete may have been undone since.
-    pub(super) async fn recheck(&mut self, keys: &[KeyText]) -> Flow {
+    pub(super) async fn recheck(&mut self, keys: &[KeyText]) -> Outcome {
         self.delete_if_absent(&readable_keys(&self.plan.claim.key_columns(), keys)?).await
     }
 
     /// An edit can take a row out of `where`, and no delete log tells of that.
-    pub(super) async fn departed(&mut self, slice: &Slice) -> Flow {
-        let (query, key) = (self.plan.changed_keys_query(), self.plan.claim.key_columns());
+    pub(super) async fn departed(&mut self, slice: &Slice) -> Outcome {
+        let query = self.plan.changed_keys_query();
         let mut reads = self.source.read(&query, slice, self.compare_options()).await?;
         while let Some(page) = self.next_or_wait(&mut reads, Job::Departed).await? {
-            let keys = self.take_in(&page, &query, &key)?;
+            let keys = self.take_in(&page, &self.plan.mapping.key)?;
             self.delete_if_absent(&keys).await?;
             self.reached(page.rest.map(Job::Departed)).await?;
         }
@@ -99,19 +94,19 @@ impl Extraction<'_> {
     }
 
     /// The target is asked first, as that costs no quota.
-    async fn delete_if_absent(&mut self, keys: &RecordBatch) -> Flow {
+    async fn delete_if_absent(&mut self, keys: &RecordBatch) -> Outcome {
         let plan = self.plan;
-        let (contents, query) = (self.contents().await?, plan.contents_query(&plan.key()));
+        let (contents, query) = (self.contents().await?, plan.contents_query(&plan.mapping.key));
         let mut reads = contents.lookup(&query, keys, self.compare_options()).await?;
         self.is_at_rest = false;
         while let Some(page) = next_page(&mut reads).await? {
-            let absent = self.ask_source(&page.rows, &plan.key()).await?;
+            let absent = self.ask_source(&page.rows, &plan.mapping.key).await?;
             self.stager.push(Op::Delete, false, absent, Vec::new()).await?;
         }
         Ok(())
     }
 
-    pub(super) async fn retry(&mut self, keys: &[KeyText]) -> Flow {
+    pub(super) async fn retry(&mut self, keys: &[KeyText]) -> Outcome {
         let (plan, key) = (self.plan, self.plan.claim.key_columns());
         let query = Query { columns: plan.query.columns.clone(), ..plan.lookup_query(&[]) };
         let keys = readable_keys(&key, keys)?;
@@ -119,13 +114,15 @@ impl Extraction<'_> {
         self.is_at_rest = false;
         let mut found = HashSet::new();
         while let Some(page) = next_page(&mut reads).await? {
-            let rows = self.take_in(&page, &query, &plan.claim.columns)?;
+            let rows = self.take_in(&page, &plan.mapping.delivered())?;
             found.extend(digests(&rows, &key)?.into_iter().chain(reject_digests(&key, &page.rejects)?));
             // The run's own window brings the others.
-            let (Some(low), Some(cursors)) = (plan.low, self.cursors(&page.rows)?) else { continue };
+            let (Some(low), Some(cursors)) = (plan.tracking.low(), plan.tracking.values(&page.rows)?) else {
+                continue;
+            };
             let below = cursors.iter().map(|cursor| cursor.is_some_and(|cursor| cursor.rank() < low.rank()));
             let rejects = self.quarantined(page.rejects)?;
-            self.stager.push(plan.op, true, keep(&rows, below)?, rejects).await?;
+            self.stager.push(plan.claim.op(), true, keep(&rows, below)?, rejects).await?;
         }
         drop(reads);
         let gone = keep(&keys, digests(&keys, &key)?.iter().map(|key| !found.contains(key)))?;

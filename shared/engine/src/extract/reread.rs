@@ -2,28 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use strandline_model::Fault;
-use strandline_model::cursor::{Cursor, CursorKind};
-use strandline_model::data::ColumnView;
-use strandline_model::query::{Predicate, Query, Slice};
+use strandline_data::{ColumnView, Cursor, CursorKind, Fault};
+use strandline_model::{Job, Predicate, Query, Slice};
+use strandline_ports::Rows;
 
 use super::intake::{keep, next_page};
-use super::{Extraction, Flow};
-use crate::ports::Rows;
-use crate::state::chunk::Job;
+use super::{Extraction, Outcome};
 
 /// The number of rows at each cursor value, by the value's rank.
 type RowsAt = BTreeMap<i128, (Cursor, u64)>;
 
 impl Extraction<'_> {
-    pub(super) async fn reread(&mut self, slice: &Slice) -> Flow {
+    pub(super) async fn reread(&mut self, slice: &Slice) -> Outcome {
         self.offer(slice, None).await
     }
 
     /// Without a key, an edited row looks like a new one. Only a count tells that a row is really missing.
-    pub(super) async fn top_up(&mut self, slice: &Slice) -> Flow {
+    pub(super) async fn top_up(&mut self, slice: &Slice) -> Outcome {
         let (plan, contents) = (self.plan, self.contents().await?);
-        let at = plan.cursor.ok_or_else(|| Fault::bug("a log has no cursor"))?;
+        let at = plan.tracking.cursor().ok_or_else(|| Fault::bug("a log has no cursor"))?;
         let query = plan.compared_query();
         self.is_at_rest = false;
         let ours = Query { columns: query.key.clone(), ..query };
@@ -33,7 +30,7 @@ impl Extraction<'_> {
             let column = &plan.claim.columns[at];
             let bounds =
                 [Predicate::AtLeast(column.clone(), *first), Predicate::Below(column.clone(), last.next())];
-            // SQLite may keep a stamp as text, which the target cannot compare with a time.
+            // A loosely typed target may keep a timestamp as text, which the target cannot compare with a time.
             let filter = Predicate::all(bounds.map(Some))
                 .filter(|_| CursorKind::of(&column.kind) == Some(first.kind()));
             let theirs = Query { filter, ..plan.contents_query(&[at]) };
@@ -49,7 +46,7 @@ impl Extraction<'_> {
         self.offer(slice, Some(&short)).await
     }
 
-    async fn count_rows(&mut self, side: &dyn Rows, query: &Query, slice: &Slice) -> Flow<RowsAt> {
+    async fn count_rows(&mut self, side: &dyn Rows, query: &Query, slice: &Slice) -> Outcome<RowsAt> {
         let (mut counts, mut reads) = (RowsAt::new(), side.read(query, slice, self.compare_options()).await?);
         while let Some(page) = next_page(&mut reads).await? {
             let view = ColumnView::new(page.rows.column(0))?;
@@ -62,20 +59,20 @@ impl Extraction<'_> {
     }
 
     /// Stages the slice's rows, or those of them whose cursor value is among `only`.
-    async fn offer(&mut self, slice: &Slice, only: Option<&RowsAt>) -> Flow {
+    async fn offer(&mut self, slice: &Slice, only: Option<&RowsAt>) -> Outcome {
         let (plan, query, mut last_key) = (self.plan, self.plan.compared_query(), None);
         let mut reads = self.source.read(&query, slice, self.compare_options()).await?;
         while let Some(page) = self.next_or_wait(&mut reads, Job::Reread).await? {
-            let mut rows = self.take_in(&page, &query, &plan.claim.columns)?;
+            let mut rows = self.take_in(&page, &plan.mapping.delivered())?;
             self.refuse_repeats(&rows, &mut last_key)?;
             self.tally.findings.compared += rows.num_rows() as u64;
-            if let (Some(only), Some(cursors)) = (only, self.cursors(&page.rows)?) {
+            if let (Some(only), Some(cursors)) = (only, plan.tracking.values(&page.rows)?) {
                 let is_short =
                     |cursor: Option<Cursor>| cursor.is_some_and(|cursor| only.contains_key(&cursor.rank()));
                 rows = keep(&rows, cursors.into_iter().map(is_short))?;
             }
             let rejects = self.quarantined(page.rejects)?;
-            self.stager.push(plan.op, true, rows, rejects).await?;
+            self.stager.push(plan.claim.op(), true, rows, rejects).await?;
             self.reached(page.rest.map(Job::Reread)).await?;
         }
         Ok(())

@@ -1,41 +1,35 @@
 //! Holds a run of several objects to its `concurrency` across workers that share no memory.
 //!
-//! One object needs no slots, as its chunks go in that many lanes. Nor does a process with no deadline,
+//! One object needs no slots, as its chunks go in that many sequences side by side. Nor does a process with no deadline,
 //! which limits itself.
 
-use serde::{Deserialize, Serialize};
-use strandline_model::{Instant, Result};
+use strandline_data::{Instant, Result};
+use strandline_model::Lease;
+use strandline_ports::Key;
+use strandline_stored::keys;
 
-use crate::Engine;
-use crate::dispatch::Call;
-use crate::ports::Key;
-use crate::state::keys;
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Lease {
-    holder: String,
-    /// The holder's deadline, so that a crash frees the slot.
-    until: Instant,
-}
+use super::ExtractStep;
 
 pub(super) struct Slot(Option<(Key, Lease)>);
 
-impl Engine {
+impl ExtractStep<'_> {
     /// `None` when all are taken.
-    pub(super) async fn take_slot(&self, call: &Call<'_>) -> Result<Option<Slot>> {
-        let Some(until) = call.deadline.filter(|_| call.run.objects > 1) else { return Ok(Some(Slot(None))) };
-        let lease = Lease { holder: self.ports.clock.new_id(), until };
-        let taken = self.store().list::<Lease>(&keys::slots(&call.run.id), None).await?;
-        for key in (0..call.run.concurrency).map(|slot| keys::slot(&call.run.id, slot)) {
-            if taken.iter().any(|slot| slot.key == key && slot.value.until > self.now()) {
+    pub(super) async fn take_slot(&self) -> Result<Option<Slot>> {
+        let Some(until) = self.call.deadline.filter(|_| self.call.run.objects > 1) else {
+            return Ok(Some(Slot(None)));
+        };
+        let lease = Lease { holder: self.engine.ports.clock.new_id(), until };
+        let taken = self.engine.store().list::<Lease>(&keys::slots(&self.call.run.id), None).await?;
+        for key in (0..self.call.run.concurrency).map(|slot| keys::slot(&self.call.run.id, slot)) {
+            if taken.iter().any(|slot| slot.key == key && slot.value.until > self.engine.now()) {
                 continue;
             }
             let take = |current: Option<&Lease>| {
                 current
-                    .is_none_or(|current| current.until <= self.now() && *current != lease)
+                    .is_none_or(|current| current.until <= self.engine.now() && *current != lease)
                     .then(|| lease.clone())
             };
-            if self.store().update(&key, take).await?.as_ref() == Some(&lease) {
+            if self.engine.store().update(&key, take).await?.as_ref() == Some(&lease) {
                 return Ok(Some(Slot(Some((key, lease)))));
             }
         }
@@ -47,6 +41,6 @@ impl Engine {
         let free = |current: Option<&Lease>| {
             (current == Some(&lease)).then(|| Lease { holder: String::new(), until: Instant::UNIX_EPOCH })
         };
-        self.store().update(&key, free).await.map(drop)
+        self.engine.store().update(&key, free).await.map(drop)
     }
 }

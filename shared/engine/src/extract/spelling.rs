@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use strandline_model::Result;
-use strandline_model::data::RecordBatch;
-use strandline_model::data::digest::digests;
+use strandline_data::digest::digests;
+use strandline_data::{RecordBatch, Result};
 
 use super::Extraction;
 use super::intake::{keep, next_page};
@@ -28,7 +27,7 @@ impl Extraction<'_> {
     /// The source cannot be asked for a key whose spelling there is unknown, so all its keys are read.
     async fn find_respelt_keys(&mut self) -> Result<HashSet<u128>> {
         let (plan, contents, mut respelt) = (self.plan, self.contents().await?, HashSet::new());
-        let (ours, theirs) = (plan.lookup_query(&plan.key()), plan.contents_query(&plan.key()));
+        let (ours, theirs) = (plan.lookup_query(&plan.mapping.key), plan.contents_query(&plan.mapping.key));
         if !contents.may_respell(&theirs).await? {
             return Ok(respelt);
         }
@@ -36,7 +35,7 @@ impl Extraction<'_> {
         for slice in source.split(&ours, u64::MAX, 1).await?.slices {
             let mut reads = source.read(&ours, &slice, self.compare_options()).await?;
             while let Some(page) = next_page(&mut reads).await? {
-                let keys = self.take_in(&page, &ours, &theirs.key)?;
+                let keys = self.take_in(&page, &plan.mapping.key)?;
                 let stored = digests(&contents.as_stored(&theirs, keys.clone()).await?, &theirs.key)?;
                 let pairs = stored.into_iter().zip(digests(&keys, &theirs.key)?);
                 respelt.extend(pairs.filter(|(stored, own)| stored != own).map(|(stored, _)| stored));

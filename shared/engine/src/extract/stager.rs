@@ -1,11 +1,8 @@
 use arrow::compute::concat_batches;
-use strandline_model::Result;
-use strandline_model::batch::{Batch, Op, Reject};
-use strandline_model::data::{RecordBatch, bytes_in};
-
-use crate::ports::Stage;
-use crate::staged;
-use crate::state::chunk::batch_name;
+use strandline_data::{RecordBatch, Result, bytes_in};
+use strandline_model::{Batch, Op, Reject, batch_name};
+use strandline_ports::Stage;
+use strandline_stored::batch;
 
 /// Gathers pages into batches that are bounded in rows and bytes, and stages them.
 pub(super) struct Stager<'a> {
@@ -117,7 +114,7 @@ impl<'a> Stager<'a> {
         drop(pages);
         let id = batch_name(self.attempt, self.staged.batches);
         let path = format!("{}/{id}", self.folder);
-        let parts = staged::encode(Batch { id, op, is_read, is_repair: self.is_repair, rows, rejects })?;
+        let parts = batch::encode(Batch { id, op, is_read, is_repair: self.is_repair, rows, rejects })?;
         let bytes: usize = parts.iter().map(|part| part.len()).sum();
         self.stage.put(&path, parts).await?;
         self.staged = Staged {

@@ -2,20 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use strandline_model::config::Load;
-use strandline_model::cursor::Cursor;
-use strandline_model::data::digest::{digests, write_comparable};
-use strandline_model::data::keys::{KeyText, describe_key, key_text};
-use strandline_model::data::{ColumnView, RecordBatch, Value, views};
-use strandline_model::query::{DeleteLog, Slice};
-use strandline_model::schema::Column;
-use strandline_model::{Fault, Result};
+use strandline_data::digest::{digests, write_comparable};
+use strandline_data::{
+    Column, ColumnView, Cursor, Fault, KeyText, RecordBatch, Result, Value, describe_key, key_text, views,
+};
+use strandline_model::{Comparison, DeleteLog, EXAMPLES_MAX, Job, Slice};
+use strandline_ports::Rows;
 
 use super::intake::{keep, next_page, readable_keys, reject_digests};
-use super::{Extraction, Flow};
-use crate::ports::Rows;
-use crate::state::chunk::{EXAMPLES_MAX, Job};
-use crate::state::plan::Verify;
+use super::{Extraction, Outcome};
 
 /// What the target has for one source row.
 #[derive(Clone)]
@@ -30,15 +25,15 @@ enum Held {
 }
 
 impl<'a> Extraction<'a> {
-    pub(super) fn rules(&self) -> Result<&'a Verify> {
-        let rules = self.audit.map(|audit| &audit.rules).or(self.plan.verify.as_ref());
+    pub(super) fn rules(&self) -> Result<&'a Comparison> {
+        let rules = self.audit.map(|audit| &audit.rules).or(self.plan.verification());
         rules.ok_or_else(|| Fault::bug("a comparison has no rules"))
     }
 
     /// Returns the jobs that a slice needs if its checksums differ.
-    pub(super) async fn checksum(&mut self, slice: &Slice) -> Flow<Vec<Job>> {
+    pub(super) async fn checksum(&mut self, slice: &Slice) -> Outcome<Vec<Job>> {
         let (plan, contents) = (self.plan, self.contents().await?);
-        let (ours, theirs) = (plan.checksum_query(), plan.contents_query(&plan.delivered()));
+        let (ours, theirs) = (plan.checksum_query(), plan.contents_query(&plan.mapping.delivered()));
         match futures::try_join!(self.source.checksum(&ours, slice), contents.checksum(&theirs, slice))? {
             (Some(source), Some(target)) if source == target => {
                 self.is_at_rest = false;
@@ -47,22 +42,23 @@ impl<'a> Extraction<'a> {
                 Ok(Vec::new())
             }
             // The audit leaves extra rows to the key sweep.
-            _ if self.audit.is_some() => Ok(vec![Job::Forward(slice.clone())]),
-            _ => Ok(vec![Job::Backward(slice.clone()), Job::Forward(slice.clone())]),
+            _ if self.audit.is_some() => Ok(vec![Job::SourceToTarget(slice.clone())]),
+            _ => Ok(vec![Job::TargetToSource(slice.clone()), Job::SourceToTarget(slice.clone())]),
         }
     }
 
-    pub(super) async fn forward(&mut self, slice: &Slice) -> Flow {
+    pub(super) async fn source_to_target(&mut self, slice: &Slice) -> Outcome {
         let (plan, contents, mut last_key) = (self.plan, self.contents().await?, None);
         let (query, key, quarantine) =
             (plan.compared_query(), plan.claim.key_columns(), self.quarantine().await?);
         let mut reads = self.source.read(&query, slice, self.compare_options()).await?;
-        while let Some(mut page) = self.next_or_wait(&mut reads, Job::Forward).await? {
-            let rows = self.take_in(&page, &query, &plan.claim.columns)?;
-            if plan.writes {
+        while let Some(mut page) = self.next_or_wait(&mut reads, Job::SourceToTarget).await? {
+            let rows = self.take_in(&page, &plan.mapping.delivered())?;
+            if plan.writes() {
                 self.refuse_repeats(&rows, &mut last_key)?;
             }
-            let (mut held, cursors) = (self.ask_target(&*contents, &rows).await?, self.cursors(&page.rows)?);
+            let (mut held, cursors) =
+                (self.ask_target(&*contents, &rows).await?, plan.tracking.values(&page.rows)?);
             if !quarantine.is_empty() {
                 let keys = held.iter_mut().zip(digests(&rows, &key)?);
                 keys.filter(|(_, key)| quarantine.contains(key)).for_each(|(held, _)| *held = Held::Equal);
@@ -81,11 +77,11 @@ impl<'a> Extraction<'a> {
                 findings.different_columns.extend(reject.column.clone());
                 add_example(&mut findings.different_keys, || Ok(describe_key(&query.key, &reject.key)))?;
             }
-            if plan.writes {
+            if plan.writes() {
                 let rejects = if self.audit.is_some() { self.quarantined(page.rejects)? } else { Vec::new() };
-                self.stager.push(plan.op, true, keep(&rows, wrong)?, rejects).await?;
+                self.stager.push(plan.claim.op(), true, keep(&rows, wrong)?, rejects).await?;
             }
-            self.reached(page.rest.map(Job::Forward)).await?;
+            self.reached(page.rest.map(Job::SourceToTarget)).await?;
         }
         Ok(())
     }
@@ -104,13 +100,14 @@ impl<'a> Extraction<'a> {
         if held.is_empty() {
             return Ok(held);
         }
-        let query = plan.contents_query(&plan.delivered());
+        let query = plan.contents_query(&plan.mapping.delivered());
         let rows = &contents.as_stored(&query, rows.clone()).await?;
-        let keys = rows.project(&plan.key())?;
+        let keys = rows.project(&plan.mapping.key)?;
         let places: HashMap<u128, usize> = digests(rows, &query.key)?.into_iter().zip(0..).collect();
         let mut reads = contents.lookup(&query, &keys, self.compare_options()).await?;
         while let Some(page) = next_page(&mut reads).await? {
-            let (ours, theirs, cursors) = (views(rows)?, views(&page.rows)?, self.cursors(&page.rows)?);
+            let (ours, theirs, cursors) =
+                (views(rows)?, views(&page.rows)?, plan.tracking.values(&page.rows)?);
             for (their_row, key) in digests(&page.rows, &query.key)?.iter().enumerate() {
                 let Some(row) = places.get(key).copied() else { continue };
                 let columns = differing(&query.columns, (&ours, row), (&theirs, their_row));
@@ -133,11 +130,11 @@ impl<'a> Extraction<'a> {
         Ok(held)
     }
 
-    /// Counts one source row. Returns whether it is to be mended.
+    /// Counts one source row. Returns whether it is to be repaired.
     fn judge(&mut self, rows: &RecordBatch, row: usize, cursor: Option<Cursor>, held: Held) -> Result<bool> {
         let (rules, plan, findings) = (self.rules()?, self.plan, &mut self.tally.findings);
         // An archive keeps the version that it was first given.
-        let is_first_version = plan.load == Load::Append && matches!(held, Held::Other { .. });
+        let is_first_version = plan.claim.shape.keeps_first_version() && matches!(held, Held::Other { .. });
         let is_pending = match &held {
             Held::Equal => return Ok(false),
             _ if is_first_version && self.audit.is_some() => return Ok(false),

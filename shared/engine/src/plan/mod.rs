@@ -1,104 +1,108 @@
 //! The plan step: decides one object's load, cuts it into chunks, records them and claims the table.
 
-mod audit;
-mod chunks;
-mod draft;
-mod upkeep;
+pub(crate) mod choose;
+pub(crate) mod gather;
 
-use strandline_model::Result;
-use strandline_model::decide::objects::{Chosen, is_among};
-use strandline_model::report::Status;
-use strandline_model::request::Work;
+use strandline_data::Result;
+use strandline_model::objects::{Chosen, is_among};
+use strandline_model::planner::{Draft, ObjectRequest};
+use strandline_model::{Chunk, ChunkPhase, Object, ObjectPhase, ObjectRef, Run, Step, Work};
+use strandline_stored::keys;
 
-pub(crate) use self::draft::{Draft, Outcome, Planner};
+use self::gather::{Gatherer, Outcome};
 use crate::Engine;
-use crate::dispatch::Call;
+use crate::call::Call;
 use crate::flow::Planned;
-use crate::message::{Step, Turn};
-use crate::state::chunk::{Chunk, Duty};
-use crate::state::keys;
-use crate::state::object::{Object, ObjectPhase};
-use crate::state::run::Run;
 
-impl Engine {
-    pub(crate) async fn plan(&self, call: &Call<'_>, turn: Turn) -> Result<()> {
-        let run = &call.run;
-        if !run.is_going() || run.round != turn.round {
+pub(crate) struct PlanStep<'a> {
+    pub engine: &'a Engine,
+    pub call: &'a Call<'a>,
+}
+
+impl PlanStep<'_> {
+    pub(crate) async fn plan(&self, object_ref: ObjectRef) -> Result<()> {
+        let run = &self.call.run;
+        if !run.is_going() || run.round != object_ref.round {
             return Ok(());
         }
-        let object = match self.load_object(run, turn).await? {
+        let object = match self.engine.flow().load_object(run, object_ref).await? {
             Some(object) => Some(object),
-            None => self.plan_anew(call, turn).await?,
+            None => self.plan_anew(object_ref).await?,
         };
         match object {
             Some(Object { phase: ObjectPhase::Working, plan: Some(plan), .. }) => {
-                if plan.writes {
-                    self.target_of(run).await?.claim(&plan.claim).await?;
+                if plan.writes() {
+                    self.engine.target_of(run).await?.claim(&plan.claim).await?;
                 }
-                self.complete(&Planned::new(run, turn, plan), Duty::Claim, 0).await
+                self.engine.flow().complete(&Planned::new(run, object_ref, plan), ChunkPhase::Claim, 0).await
             }
-            _ => self.send(&run.id, [Step::Finish(turn)]).await,
+            _ => self.engine.send(&run.id, [Step::Finish(object_ref)]).await,
         }
     }
 
     /// Returns the object as it is stored afterwards, which may be another planner's work.
-    async fn plan_anew(&self, call: &Call<'_>, turn: Turn) -> Result<Option<Object>> {
-        let (run, store, began) = (&call.run, self.store(), self.now());
-        let Some(chosen) = self.load_chosen(run, turn).await? else { return Ok(None) };
+    async fn plan_anew(&self, object_ref: ObjectRef) -> Result<Option<Object>> {
+        let (run, store, began) = (&self.call.run, self.engine.store(), self.engine.now());
+        let Some(chosen) = self.engine.flow().load_chosen(run, object_ref).await? else { return Ok(None) };
         tracing::Span::current().record("object", &chosen.name);
-        let config = self.config_of(run).await?;
-        let (source, target) = (self.source_of(run).await?, self.target_of(run).await?);
-        let planner = Planner {
-            engine: self,
+        let config = self.engine.config_of(run).await?;
+        let (source, target) = (self.engine.source_of(run).await?, self.engine.target_of(run).await?);
+        let wanted = ObjectRequest {
+            store: self.engine.ports.state.identity(),
+            chosen: &chosen,
+            attempt: &self.engine.ports.clock.new_id(),
             task_name: &run.request.task,
             task: config.task(&run.request.task)?,
-            run_id: &run.id,
+            run: &run.id,
             work: work_for(run, &chosen),
             force: run.request.force && run.round == 0,
-            reset: self.is_reset_pending(&run.request.task, &chosen.name).await?,
-            is_linked: run.linked.contains(&turn.object),
-            source: &*source,
-            target: &*target,
+            reset: self.engine.tasks().is_reset_pending(&run.request.task, &chosen.name).await?,
+            is_linked: run.linked.contains(&object_ref.object),
+            chunk_rows: self.engine.limits.chunk_rows,
+            chunks_max: self.engine.limits.chunks_max,
         };
-        let outcome = planner.draft(&chosen).await?;
+        let outcome = Gatherer { request: wanted, source: &*source, target: &*target }.plan().await?;
         let mut attempt = None;
         if let Outcome::Planned(draft) = &outcome {
-            if let (Some(deadline), Some(rows), true) = (call.deadline, draft.rows, draft.plan.writes) {
+            if let (Some(deadline), Some(rows), true) = (self.call.deadline, draft.rows, draft.plan.writes())
+            {
                 target.admits(&draft.plan.claim, rows, (deadline - began).num_seconds().max(0) as u64)?;
             }
-            tracing::info!(kind = ?draft.kind, reason = draft.reason, chunks = draft.plan.chunks, "planned");
+            tracing::info!(kind = ?draft.kind, reason = draft.reason, chunks = draft.plan.chunks.total, "planned");
             attempt = Some(draft.plan.attempt.clone());
-            self.record_chunks(run, turn, draft).await?;
+            self.record_chunks(run, object_ref, draft).await?;
         }
         let begin = |before: Option<&Object>| {
             let mut object = before
-                .is_none_or(|before| before.round < turn.round)
-                .then(|| Object::begin(turn.object, turn.round, &chosen, before, began))?;
-            (object.report.api_calls, object.updated_at) = (source.api_calls().unwrap_or(0), self.now());
+                .is_none_or(|before| before.round < object_ref.round)
+                .then(|| Object::begin(object_ref.object, object_ref.round, &chosen, before, began))?;
+            (object.report.api_calls, object.updated_at) =
+                (source.api_calls().unwrap_or(0), self.engine.now());
             Some(outcome.applied_to(object))
         };
         let stored = store
-            .update(&keys::object(&run.id, turn.object), begin)
+            .update(&keys::object(&run.id, object_ref.object), begin)
             .await?
-            .filter(|object| object.round == turn.round);
+            .filter(|object| object.round == object_ref.round);
         let winner = stored.as_ref().and_then(|object| object.plan.as_ref()).map(|plan| &plan.attempt);
         if let Some(attempt) = attempt.filter(|attempt| Some(attempt) != winner) {
-            store.delete_under(&keys::work(&run.id, turn, &attempt)).await?;
+            store.delete_under(&keys::work(&run.id, object_ref, &attempt)).await?;
         }
         Ok(stored)
     }
 
-    async fn record_chunks(&self, run: &Run, turn: Turn, draft: &Draft) -> Result<()> {
-        let (store, work) = (self.store(), keys::work(&run.id, turn, &draft.plan.attempt));
-        let chunks = (0..)
-            .zip(&draft.jobs)
-            .map(|(at, job)| store.item(keys::chunk(&work, at), 1, &Chunk::new(at, job.clone(), self.now())));
-        let duties =
-            Duty::ALL.into_iter().flat_map(|duty| draft.plan.chunks_of(duty).map(move |chunk| (duty, chunk)));
-        let todos = duties
-            .map(|(duty, chunk)| keys::todo(&work, duty, chunk))
-            .map(|(key, todo)| store.item(key, 1, &todo));
-        let items = chunks.chain(todos).collect::<Result<_>>()?;
+    async fn record_chunks(&self, run: &Run, object_ref: ObjectRef, draft: &Draft) -> Result<()> {
+        let (store, work) = (self.engine.store(), keys::work(&run.id, object_ref, &draft.plan.attempt));
+        let chunks = (0..).zip(&draft.jobs).map(|(at, job)| {
+            store.item(keys::chunk(&work, at), 1, &Chunk::new(at, job.clone(), self.engine.now()))
+        });
+        let phases = ChunkPhase::ALL
+            .into_iter()
+            .flat_map(|phase| draft.plan.chunks_of(phase).map(move |chunk| (phase, chunk)));
+        let all_pending = phases
+            .map(|(phase, chunk)| keys::pending(&work, phase, chunk))
+            .map(|(key, pending)| store.item(key, 1, &pending));
+        let items = chunks.chain(all_pending).collect::<Result<_>>()?;
         store.put_all(items).await
     }
 }
@@ -114,14 +118,13 @@ fn work_for(run: &Run, chosen: &Chosen) -> Work {
 impl Outcome {
     fn applied_to(&self, mut object: Object) -> Object {
         let (status, reason) = match self {
-            Self::Refused(reason) => (Status::Refused, reason),
-            Self::Ignored(reason) => (Status::Ignored, reason),
+            Self::Declined(status, reason) => (*status, reason),
             Self::Planned(draft) => {
                 let report = &mut object.report;
                 (report.kind, report.reason) = (Some(draft.kind), Some(draft.reason.clone()));
                 (report.warnings, report.schema_changes) =
                     (draft.warnings.clone(), draft.schema_changes.clone());
-                report.chunks.total = draft.plan.chunks;
+                report.chunks.total = draft.plan.chunks.total;
                 return Object { plan: Some(Box::new(draft.plan.clone())), ..object };
             }
         };

@@ -1,33 +1,36 @@
+//! The step that moves a run from phase to phase.
+
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use strandline_model::claim::TargetTraits;
-use strandline_model::config::Task;
-use strandline_model::decide::objects::{Chosen, Selection, is_pattern, rivals, select};
-use strandline_model::query::DescribeOptions;
-use strandline_model::report::Status;
-use strandline_model::request::{Request, Trigger};
-use strandline_model::{Instant, Result};
+use strandline_data::{Instant, Result};
+use strandline_model::objects::Chosen;
+use strandline_model::{
+    Ending, Message, ObjectRef, Open, Phase, RoundPhase, Run, Sent, Status, Step, Trigger,
+};
+use strandline_stored::keys;
 
 use crate::Engine;
-use crate::dispatch::Call;
-use crate::message::{Message, Step, Turn};
-use crate::ports::{Source, Target};
-use crate::state::keys;
-use crate::state::run::{Ending, Open, Phase, Run, Sent};
+use crate::call::Call;
+use crate::plan::choose::choose;
 
 /// A scheduled run that has waited this long gives way to the next firing.
 const SCHEDULED_WAIT_MAX: TimeDelta = TimeDelta::hours(1);
 
-impl Engine {
+pub(crate) struct AdvanceStep<'a> {
+    pub engine: &'a Engine,
+    pub call: &'a Call<'a>,
+}
+
+impl AdvanceStep<'_> {
     /// Takes the run through as many phases as it can without waiting.
-    pub(crate) async fn advance(&self, call: &Call<'_>) -> Result<()> {
-        let mut run = call.run.clone();
+    pub(crate) async fn advance(&self) -> Result<()> {
+        let mut run = self.call.run.clone();
         loop {
             let next = match (&run.phase, &run.stop) {
-                (Phase::Ended { .. }, _) => return self.wind_up(&run).await,
+                (Phase::Ended { .. }, _) => return self.engine.runs().wind_up(&run).await,
                 (Phase::Working, _) => self.drive(&run).await?,
-                (_, Some(ending)) => Some(self.end(&run, ending.clone()).await?),
+                (_, Some(ending)) => Some(self.engine.runs().end(&run, ending.clone()).await?),
                 _ if run.paused.is_some() => None,
                 (Phase::Queued, _) => self.dequeue(&run).await?,
                 (Phase::Opening, _) => Some(self.open(&run).await?),
@@ -38,24 +41,16 @@ impl Engine {
         }
     }
 
-    /// Changes the run only if it is still in the phase and round that `seen` is in.
-    pub(super) async fn move_on(&self, seen: &Run, mut change: impl FnMut(&mut Run)) -> Result<Run> {
-        let guarded = |run: &mut Run| {
-            if run.phase == seen.phase && run.round == seen.round {
-                change(run);
-            }
-        };
-        self.change_run(&seen.id, guarded).await
-    }
-
     async fn dequeue(&self, run: &Run) -> Result<Option<Run>> {
-        let view = self.view_task(&run.request.task).await?;
-        let waited = self.now() - run.started_at;
+        let view = self.engine.tasks().view_task(&run.request.task).await?;
+        let waited = self.engine.now() - run.started_at;
         match &view.active {
             Some(active) if active.id == run.id => {
-                self.move_on(run, |run| run.phase = Phase::Opening).await.map(Some)
+                self.engine.move_on(run, |run| run.phase = Phase::Opening).await.map(Some)
             }
             Some(active) if run.request.trigger == Trigger::Schedule && waited > SCHEDULED_WAIT_MAX => self
+                .engine
+                .runs()
                 .end(
                     run,
                     Ending::new(
@@ -70,23 +65,23 @@ impl Engine {
                     .to_std()
                     .unwrap_or_default()
                     .clamp(Duration::from_millis(200), Duration::from_secs(30));
-                self.send_later(Message::new(&run.id, Step::Advance), delay).await.map(|()| None)
+                self.engine.send_later(Message::new(&run.id, Step::Advance), delay).await.map(|()| None)
             }
             None => {
-                self.take_task(run, &view).await?;
-                self.load_run(&run.id).await
+                self.engine.tasks().take_task(run, &view).await?;
+                self.engine.load_run(&run.id).await
             }
         }
     }
 
     async fn open(&self, run: &Run) -> Result<Run> {
-        let store = self.store();
+        let store = self.engine.store();
         let (mut warnings, mut api_calls) = (Vec::new(), 0);
         let roster = match store.get::<Vec<Chosen>>(&keys::roster(&run.id)).await? {
             Some(roster) => roster,
             None => {
-                let config = self.config_of(run).await?;
-                let (source, target) = (self.source_of(run).await?, self.target_of(run).await?);
+                let config = self.engine.config_of(run).await?;
+                let (source, target) = (self.engine.source_of(run).await?, self.engine.target_of(run).await?);
                 let selection =
                     choose(config.task(&run.request.task)?, &*source, &*target, &run.request).await?;
                 // A target that cannot be reached is one failure, not one for each object.
@@ -106,87 +101,81 @@ impl Engine {
         };
         let marker = |(object, chosen): (u32, &Chosen)| {
             let open = Open { object, chosen: chosen.clone(), sent: Sent::Nothing };
-            store.item(keys::open(&run.id, Turn { round: run.round, object }), 1, &open)
+            store.item(keys::open(&run.id, ObjectRef { round: run.round, object }), 1, &open)
         };
         let mut items: Vec<_> = (0..).zip(&roster).map(marker).collect::<Result<_>>()?;
         if run.round > 0 {
             // A continuous run outlives their expiry, so each flush renews them.
-            items.extend([store.item(keys::roster(&run.id), 1, &roster)?, self.history_entry(run)?]);
+            items.extend([store.item(keys::roster(&run.id), 1, &roster)?, self.engine.history_entry(run)?]);
         }
         store.put_all(items).await?;
-        self.move_on(run, |run| {
-            (run.phase, run.objects) = (Phase::Working, roster.len() as u32);
-            run.linked.clone_from(&linked);
-            run.warnings.extend(warnings.iter().cloned());
-            run.api_calls += api_calls;
-        })
-        .await
+        self.engine
+            .move_on(run, |run| {
+                (run.phase, run.objects) = (Phase::Working, roster.len() as u32);
+                run.linked.clone_from(&linked);
+                run.warnings.extend(warnings.iter().cloned());
+                run.api_calls += api_calls;
+            })
+            .await
     }
 
-    /// Keeps the first few open objects under way. Returns the run once its round is over.
+    /// Works on the first phase of the round that is not over. Returns the run once all are.
     async fn drive(&self, run: &Run) -> Result<Option<Run>> {
-        let store = self.store();
-        let markers =
-            store.list::<Open>(&keys::opens(&run.id, run.round), Some(run.concurrency as usize)).await?;
-        if markers.is_empty() {
-            if (run.commits_together || !run.linked.is_empty())
-                && !store.list::<u32>(&keys::helds(&run.id, run.round), Some(1)).await?.is_empty()
-            {
-                return self.send(&run.id, [Step::Commit { round: run.round }]).await.map(|()| None);
+        for phase in RoundPhase::IN_ORDER {
+            let is_under_way = match phase {
+                RoundPhase::Load => self.start_objects(run).await?,
+                RoundPhase::PublishJointly => self.start_joint_publication(run).await?,
+            };
+            if is_under_way {
+                return Ok(None);
             }
-            return self.close_round(run).await.map(Some);
         }
-        let (sent, step): (Sent, fn(Turn) -> Step) =
+        self.close_round(run).await.map(Some)
+    }
+
+    async fn start_joint_publication(&self, run: &Run) -> Result<bool> {
+        let is_due = (run.commits_together || !run.linked.is_empty())
+            && !self
+                .engine
+                .store()
+                .list::<u32>(&keys::all_held(&run.id, run.round), Some(1))
+                .await?
+                .is_empty();
+        self.engine.send(&run.id, is_due.then_some(Step::Commit { round: run.round })).await?;
+        Ok(is_due)
+    }
+
+    /// Keeps the first few open objects under way. Returns whether there are any.
+    async fn start_objects(&self, run: &Run) -> Result<bool> {
+        let store = self.engine.store();
+        let markers =
+            store.list::<Open>(&keys::all_open(&run.id, run.round), Some(run.concurrency as usize)).await?;
+        let has_open = !markers.is_empty();
+        let (sent, step): (Sent, fn(ObjectRef) -> Step) =
             if run.stop.is_some() { (Sent::Finish, Step::Finish) } else { (Sent::Plan, Step::Plan) };
         let due: Vec<_> = markers.into_iter().filter(|marker| marker.value.sent < sent).collect();
-        self.send(
-            &run.id,
-            due.iter().map(|marker| step(Turn { round: run.round, object: marker.value.object })),
-        )
-        .await?;
+        self.engine
+            .send(
+                &run.id,
+                due.iter().map(|marker| step(ObjectRef { round: run.round, object: marker.value.object })),
+            )
+            .await?;
         for marker in due {
             store.put(&marker.key, marker.version, &Open { sent, ..marker.value }).await?;
         }
-        Ok(None)
+        Ok(has_open)
     }
 
     async fn wake(&self, run: &Run, until: Instant) -> Result<Option<Run>> {
-        match (until - self.now()).to_std() {
+        match (until - self.engine.now()).to_std() {
             Ok(left) if !left.is_zero() => {
-                self.send_later(Message::new(&run.id, Step::Advance), left).await.map(|()| None)
+                self.engine.send_later(Message::new(&run.id, Step::Advance), left).await.map(|()| None)
             }
             _ => self
+                .engine
                 .move_on(run, |run| (run.phase, run.round) = (Phase::Opening, run.round + 1))
                 .await
                 .map(Some),
         }
-    }
-}
-
-/// A source with a quota is listed only when a pattern needs it.
-pub(crate) async fn choose(
-    task: &Task,
-    source: &dyn Source,
-    target: &dyn Target,
-    request: &Request,
-) -> Result<Selection> {
-    let needs_catalog =
-        source.api_calls().is_none() || task.objects.iter().any(|(entry, _)| is_pattern(entry));
-    let mut catalog = if needs_catalog { source.list().await? } else { Vec::new() };
-    // Within one database, a pattern also matches the copies that earlier runs made.
-    for rival in rivals(task, &catalog, target.traits()) {
-        let (state, options) =
-            (target.inspect(&rival.table).await?, DescribeOptions { blobs: false, target: None });
-        if state.record.is_some() && source.describe(&rival.name, options).await?.location == state.location {
-            catalog.retain(|listed| listed.name != rival.name);
-        }
-    }
-    match select(task, &catalog, request, target.traits()) {
-        Err(_)
-            if target.traits().names_ignore_case && target.table_names_ignore_case().await == Ok(false) =>
-        {
-            select(task, &catalog, request, TargetTraits { names_ignore_case: false, ..target.traits() })
-        }
-        selection => selection,
     }
 }

@@ -1,111 +1,38 @@
-use strandline_model::Result;
-use strandline_model::decide::later;
-use strandline_model::report::{ObjectReport, RunReport, Status};
+//! Ends a run, and removes what it leaves behind.
 
-use crate::Engine;
-use crate::state::keys;
-use crate::state::object::Object;
-use crate::state::run::{Ending, Phase, Run, TaskState};
+use strandline_data::Result;
+use strandline_model::{Ending, Run, TaskState};
+use strandline_stored::keys;
 
-impl Engine {
-    /// Every object of the round is done: ends the run, or waits for its next flush.
-    pub(super) async fn close_round(&self, run: &Run) -> Result<Run> {
-        let objects: Vec<Object> = self.store().values(&keys::objects(&run.id), None).await?;
-        let reports: Vec<ObjectReport> = objects.into_iter().map(|object| object.report).collect();
-        let (outcome, now) = (outcome(&reports), self.now());
-        let failed: Vec<String> = reports
-            .iter()
-            .filter(|report| report.status == Status::Failed)
-            .map(|report| report.object.clone())
-            .collect();
-        // The next flush tries failed objects again. A run that could load nothing at all is more likely set up wrong.
-        let goes_on = match outcome.status {
-            Status::Failed => run.round > 0 || failed.len() < reports.len(),
-            status => status == Status::Succeeded,
-        };
-        if run.request.continuous.is_some() {
-            let started_at = reports.iter().filter_map(|report| report.started_at).min().unwrap_or(now);
-            let api_calls = reports.iter().map(|report| report.api_calls).sum();
-            let flush = RunReport {
-                status: outcome.status,
-                started_at,
-                ended_at: Some(now),
-                api_calls,
-                objects: reports,
-                ..run.outline()
-            };
-            if let Err(fault) = self.ports.observer.flush_ended(&flush).await {
-                tracing::warn!(%fault, "could not report a flush");
-            }
-        }
-        let continuous = match (&run.stop, run.request.continuous) {
-            (None, Some(continuous)) if goes_on => continuous,
-            // A stop that came too late to hold anything back is no stop.
-            (Some(stop), continuous) if continuous.is_some() || outcome.status != Status::Succeeded => {
-                return self.end(run, stop.clone()).await;
-            }
-            _ => return self.end(run, outcome).await,
-        };
-        let since = run.flushing_since.unwrap_or(now);
-        let limit = continuous.time_limit.map(|limit| later(since, limit));
-        let next = later(now, continuous.flush_interval);
-        let until = limit.map_or(next, |limit| limit.min(next));
-        self.move_on(run, |run| {
-            let owes_refresh = run.refresh.as_ref().is_some_and(|refresh| refresh.round > run.round);
-            if limit.is_some_and(|limit| limit <= now) && !owes_refresh {
-                run.end(now, outcome.clone());
-            } else {
-                run.refresh_again(&failed);
-                (run.phase, run.flushing_since) = (Phase::Waiting { until }, Some(since));
-            }
-        })
-        .await
-    }
+use super::recover::Runs;
 
-    pub(super) async fn end(&self, run: &Run, ending: Ending) -> Result<Run> {
-        self.move_on(run, |run| run.end(self.now(), ending.clone())).await
+impl Runs<'_> {
+    pub(crate) async fn end(&self, run: &Run, ending: Ending) -> Result<Run> {
+        self.engine.move_on(run, |run| run.end(self.engine.now(), ending.clone())).await
     }
 
     /// What follows a run's end. The run stays among the live ones until all of it is done.
-    pub(super) async fn wind_up(&self, run: &Run) -> Result<()> {
-        let store = self.store();
-        if store.get::<serde_json::Value>(&keys::live(&run.id)).await?.is_none() {
+    pub(crate) async fn wind_up(&self, run: &Run) -> Result<()> {
+        let store = self.engine.store();
+        if store.get::<Run>(&keys::live(&run.id)).await?.is_none() {
             return Ok(());
         }
         let free = |state: Option<&TaskState>| {
             state.filter(|state| state.active.as_ref() == Some(&run.id)).map(|state| state.after(run))
         };
         store.lasting().update(&keys::task(&run.request.task), free).await?;
-        self.unstage(&run.id).await?;
+        self.engine.unstage(&run.id).await?;
         store.delete_under(&keys::scratch(&run.id)).await?;
-        let report = self.report(&run.id).await?;
+        let report = self.engine.reports().report(&run.id).await?;
         tracing::info!(status = ?report.status, reason = report.reason, "run ended");
-        self.ports.observer.run_ended(&report).await?;
+        self.engine.ports.observer.run_ended(&report).await?;
         self.archive(run).await
     }
 
     /// Enters an ended run in the history, and takes it off the live ones.
-    pub(super) async fn archive(&self, run: &Run) -> Result<()> {
-        let store = self.store();
-        store.put_all(vec![self.history_entry(run)?]).await?;
+    pub(crate) async fn archive(&self, run: &Run) -> Result<()> {
+        let store = self.engine.store();
+        store.put_all(vec![self.engine.history_entry(run)?]).await?;
         store.delete([keys::live(&run.id)]).await
-    }
-}
-
-fn outcome(objects: &[ObjectReport]) -> Ending {
-    let with = |status| objects.iter().filter(move |object| object.status == status);
-    let explain = |object: &ObjectReport| {
-        format!("{}: {}", object.object, object.reason.as_deref().unwrap_or_default())
-    };
-    if let failed @ 1.. = with(Status::Failed).count() {
-        Ending::new(Status::Failed, format!("{failed} of {} objects failed", objects.len()))
-    } else if with(Status::Cancelled).next().is_some() {
-        Ending { status: Status::Cancelled, reason: None }
-    } else if let Some(refused) = with(Status::Refused).next() {
-        Ending::new(Status::Refused, explain(refused))
-    } else if let (Some(ignored), None) = (with(Status::Ignored).next(), with(Status::Succeeded).next()) {
-        Ending::new(Status::Ignored, explain(ignored))
-    } else {
-        Ending { status: Status::Succeeded, reason: None }
     }
 }

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use strandline_model::Result;
-use strandline_model::decide::objects::{Chosen, may_remove_rows, options_for};
-use strandline_model::request::Work;
+use strandline_data::Result;
+use strandline_model::objects::{Chosen, may_remove_rows, options_for};
+use strandline_model::{Run, Work};
 
-use crate::Engine;
-use crate::state::run::Run;
+use super::advance::AdvanceStep;
 
-impl Engine {
-    pub(super) async fn linked_objects(&self, run: &Run, roster: &[Chosen]) -> Result<Vec<u32>> {
-        let (config, target) = (self.config_of(run).await?, self.target_of(run).await?);
+impl AdvanceStep<'_> {
+    pub(crate) async fn linked_objects(&self, run: &Run, roster: &[Chosen]) -> Result<Vec<u32>> {
+        let (config, target) = (self.engine.config_of(run).await?, self.engine.target_of(run).await?);
         let task = config.task(&run.request.task)?;
         let is_refresh = run.request.work == Work::Full || run.refresh.is_some();
         let mut removers = Vec::new();

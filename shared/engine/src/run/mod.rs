@@ -1,8 +1,8 @@
 //! A run's life: admitted, opened, driven round by round, recovered, and ended.
 
 pub(crate) mod advance;
+mod close_round;
 mod end;
 mod links;
 mod recover;
-pub(crate) mod start;
-mod sweep;
+mod start;

@@ -10,14 +10,13 @@ use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
-use strandline_engine::ports::{Connections, Source, Target};
+use strandline_config::Config;
+use strandline_data::Result;
 use strandline_engine::{Engine, Limits};
 use strandline_http::{Runner, router};
 use strandline_local::{Driver, Home, SystemClock};
-use strandline_model::Result;
-use strandline_model::config::Config;
-use strandline_model::report::RunReport;
-use strandline_model::request::Request;
+use strandline_model::{Request, RunReport};
+use strandline_ports::{Connections, Source, Target};
 use tempfile::TempDir;
 use tower::ServiceExt;
 

@@ -1,4 +1,4 @@
-use strandline_model::request::{Reach, Request, Trigger, Work};
+use strandline_model::{Reach, Request, Trigger, Work};
 
 use crate::{Recorder, send};
 

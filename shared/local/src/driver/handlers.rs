@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use strandline_data::{Fault, Result};
 use strandline_engine::Engine;
-use strandline_engine::message::{Message, Step};
-use strandline_model::{Fault, Result};
+use strandline_model::{Message, Step};
 use tokio::task::{AbortHandle, Id, JoinSet};
 
 use crate::Inbox;

@@ -4,16 +4,14 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use strandline_engine::message::{Message, Step};
-use strandline_engine::ports::Stage;
-use strandline_model::report::{RunReport, Status};
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
+use strandline_model::{Message, RunReport, Status, Step};
+use strandline_ports::Stage;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::handlers::Handlers;
-use super::recovery::Way;
 use super::{Driver, POLL};
 use crate::Inbox;
 use crate::locks::RunLock;
@@ -27,6 +25,14 @@ pub(super) enum OnPause {
     Return,
     /// Keep it until its delayed message resumes it.
     Wait,
+}
+
+pub(super) enum Way {
+    Clear,
+    /// A paused run was driven to its end.
+    ClearAfterResuming,
+    /// A paused run was resumed and is the answer: it paused again, was cancelled, or was continuous.
+    Blocked(Box<RunReport>),
 }
 
 pub(super) struct Pump {
@@ -90,7 +96,7 @@ impl Pump {
             let delivered = self.deliver().await;
             self.handlers.shut_down().await;
             delivered?;
-            let report = self.driver.engine.report(&self.run_id).await?;
+            let report = self.driver.engine.reports().report(&self.run_id).await?;
             let blocked_by = self.blocked_by.take();
             if report.status.has_ended() {
                 self.tidy().await?;
@@ -124,8 +130,8 @@ impl Pump {
 
     /// Asked whenever no handler is running, so the end is seen as soon as the last one returns.
     async fn is_over(&mut self, has_worked: bool) -> Result<bool> {
-        let status = self.driver.engine.peek(&self.run_id).await?.status;
-        if status != Status::Paused || self.driver.engine.is_stopping(&self.run_id).await? {
+        let status = self.driver.engine.reports().peek(&self.run_id).await?.status;
+        if status != Status::Paused || self.driver.engine.reports().is_stopping(&self.run_id).await? {
             return Ok(status.has_ended());
         }
         if has_worked {
@@ -137,11 +143,11 @@ impl Pump {
     /// Looks for what no message tells of: an interrupt, and the doings of other processes.
     async fn poll(&mut self) -> Result<()> {
         let engine = self.driver.engine.clone();
-        let status = engine.peek(&self.run_id).await?.status;
+        let status = engine.reports().peek(&self.run_id).await?.status;
         if *self.interrupted.borrow() && status == Status::Running && !self.is_stopping {
-            engine.cancel(&self.run_id).await?;
+            engine.runs().cancel(&self.run_id).await?;
         }
-        if !self.is_stopping && (status.has_ended() || engine.is_stopping(&self.run_id).await?) {
+        if !self.is_stopping && (status.has_ended() || engine.reports().is_stopping(&self.run_id).await?) {
             self.is_stopping = true;
             self.handlers.drop_readers();
             self.advance();
@@ -159,14 +165,14 @@ impl Pump {
 
     /// The run ahead may lose its process, or end sooner than the engine would look again.
     async fn wait_for_turn(&mut self) -> Result<()> {
-        match self.driver.engine.active_run(&self.task).await? {
+        match self.driver.engine.tasks().active_run(&self.task).await? {
             None => self.advance(),
             Some(active) if active == self.run_id => self.may_be_queued = false,
             Some(_) => {
                 if let Way::Blocked(ahead) = self.driver.clear_way(&self.task, self.on_pause, false).await?
                     && ahead.status == Status::Paused
                 {
-                    self.driver.engine.cancel(&self.run_id).await?;
+                    self.driver.engine.runs().cancel(&self.run_id).await?;
                     self.blocked_by = Some(ahead);
                 }
             }

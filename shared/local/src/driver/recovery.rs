@@ -1,24 +1,16 @@
 //! Takes over the runs that no process is driving.
 
-use strandline_engine::ports::Stage;
-use strandline_model::report::{RunReport, Status};
-use strandline_model::{Fault, FaultKind, Result};
+use strandline_data::{Fault, FaultKind, Result};
+use strandline_model::{RunReport, Status};
+use strandline_ports::Stage;
 
 use super::Driver;
-use super::pump::{OnPause, Pump};
+use super::pump::{OnPause, Pump, Way};
 use crate::locks::RunLock;
 
 const DIED: &str = "its process ended before the run did";
 const CONFIG_CHANGED: &str = "the config changed while the run was paused";
 const SUPERSEDED: &str = "it was paused, and a command that is not continuous took its place";
-
-pub(super) enum Way {
-    Clear,
-    /// A paused run was driven to its end.
-    ClearAfterResuming,
-    /// A paused run was resumed and is the answer: it paused again, was cancelled, or was continuous.
-    Blocked(Box<RunReport>),
-}
 
 impl Driver {
     /// Ends the task's runs that have lost their process, and resumes a paused one: in the background for
@@ -28,7 +20,7 @@ impl Driver {
         self.remove_leftovers().await?;
         let mut resumed = Vec::new();
         let mut abandoned = Vec::new();
-        for run_id in self.engine.live_runs().await? {
+        for run_id in self.engine.reports().live_runs().await? {
             if self.find(&run_id).await?.is_none_or(|run| run.task != task) {
                 continue;
             }
@@ -36,20 +28,20 @@ impl Driver {
             let is_same_config = lock.config_id()?.as_ref() == Some(&self.config.current.id);
             let pump = Pump::new(self, &run_id, task, lock, on_pause);
             // Read with the lock held: its process may have paused or ended it a moment ago.
-            let run = self.engine.peek(&run_id).await?;
+            let run = self.engine.reports().peek(&run_id).await?;
             let obstacle = match run.status {
                 Status::Paused if !is_same_config => Some(CONFIG_CHANGED),
                 Status::Paused if run.flushes.is_some() && on_pause == OnPause::Return && !streams => {
                     Some(SUPERSEDED)
                 }
-                Status::Paused if !self.engine.is_stopping(&run_id).await? => None,
+                Status::Paused if !self.engine.reports().is_stopping(&run_id).await? => None,
                 _ => Some(DIED),
             };
             if let Some(reason) = obstacle {
-                self.engine.abandon(&run_id, reason).await?;
+                self.engine.runs().abandon(&run_id, reason).await?;
                 abandoned.push(pump);
             } else {
-                self.engine.resume(&run_id).await?;
+                self.engine.runs().resume(&run_id).await?;
                 resumed.push(pump);
             }
         }
@@ -75,13 +67,13 @@ impl Driver {
 
     /// Marks the run. The pump is for a run that no process was driving, and holds the messages that end it.
     pub(super) async fn cancel_once(&self, run_id: &str) -> Result<Option<Pump>> {
-        let run = self.engine.peek(run_id).await?;
+        let run = self.engine.reports().peek(run_id).await?;
         if run.status.has_ended() {
             return Ok(None);
         }
         let adopt = |lock: RunLock| Pump::new(self, run_id, &run.task, lock, OnPause::Wait);
         let pump = self.home.locks.try_run(run_id)?.map(adopt);
-        self.engine.cancel(run_id).await?;
+        self.engine.runs().cancel(run_id).await?;
         Ok(pump)
     }
 
@@ -106,7 +98,7 @@ impl Driver {
     }
 
     async fn find(&self, run_id: &str) -> Result<Option<RunReport>> {
-        match self.engine.peek(run_id).await {
+        match self.engine.reports().peek(run_id).await {
             Err(fault) if fault.kind == FaultKind::NotFound => Ok(None),
             run => run.map(Some),
         }

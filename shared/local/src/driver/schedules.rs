@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use strandline_engine::ports::{Item, Key};
+use strandline_data::{Instant, Result};
 use strandline_model::schedule::{Job, jobs};
-use strandline_model::{Instant, Result, format};
+use strandline_ports::{Item, Key};
+use strandline_stored::format;
 use tokio::time::sleep;
 
 use super::Driver;
@@ -19,7 +20,7 @@ impl Driver {
     /// Never returns. It also takes over the runs that other processes left paused or died in.
     pub async fn fire_schedules(&self) {
         let config = &self.config.current.config;
-        let jobs = jobs(config);
+        let jobs = jobs(&config.tasks);
         let of_task = |task| jobs.iter().filter(|job| &job.request.task == task).collect();
         join_all(config.tasks.keys().map(|task| self.fire_task(task, of_task(task)))).await;
         std::future::pending().await

@@ -1,9 +1,9 @@
 use std::sync::Mutex;
 
 use strandline_conformance::{QueueFixture, Result, async_trait, queue_suite, stage_suite, state_suite};
-use strandline_engine::message::{Lane, Message};
-use strandline_engine::ports::Queue;
 use strandline_local::{FolderStage, Inbox, LocalQueue, SqliteState};
+use strandline_model::{Message, QueueName};
+use strandline_ports::Queue;
 use tempfile::tempdir;
 
 state_suite!(sqlite_state, {
@@ -38,7 +38,7 @@ impl QueueFixture for Inboxes {
         &self.queue
     }
 
-    async fn receive(&self, lane: Lane) -> Result<Vec<Message>> {
+    async fn receive(&self, queue_name: QueueName) -> Result<Vec<Message>> {
         let mut taken = self.taken.lock().unwrap();
         for inbox in self.inboxes.lock().unwrap().iter_mut() {
             while let Some(message) = inbox.take() {
@@ -46,6 +46,6 @@ impl QueueFixture for Inboxes {
                 taken.push(message);
             }
         }
-        Ok(taken.extract_if(.., |message| message.lane() == lane).collect())
+        Ok(taken.extract_if(.., |message| message.queue() == queue_name).collect())
     }
 }

@@ -5,13 +5,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use strandline_config::Config;
+use strandline_data::{Fault, FaultKind, Result};
 use strandline_engine::Limits;
-use strandline_engine::ports::{Connections, Source, Target};
 use strandline_local::{Driver, Home, SystemClock};
-use strandline_model::config::{Config, Continuous};
-use strandline_model::report::{RunReport, Status};
-use strandline_model::request::{Request, Trigger, Work};
-use strandline_model::{Fault, FaultKind, Result};
+use strandline_model::{Continuous, Request, RunReport, Status, Trigger, Work};
+use strandline_ports::{Connections, Source, Target};
 use strandline_sqlite::Sqlite;
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
@@ -107,7 +106,8 @@ impl Folder {
             std::fs::read_dir(self.0.path().join(folder)).unwrap().map(|entry| entry.unwrap().file_name())
         };
         assert_eq!(names("home/stage").chain(names("home/locks")).collect::<Vec<_>>(), ["setup"]);
-        let history = self.driver(Trouble::None).0.engine().history("main", None, 10).await.unwrap();
+        let history =
+            self.driver(Trouble::None).0.engine().reports().history("main", None, 10).await.unwrap();
         history.iter().map(|run| run.status).collect()
     }
 }
@@ -231,7 +231,7 @@ async fn repeated_request_that_a_continuous_run_took_on_starts_no_run_later() {
     let folder = Folder::new();
     let (driver, _) = folder.driver(Trouble::None);
     let streaming = driver.start(&endless()).await.unwrap().run_id;
-    while driver.engine().status("main").await.unwrap().objects[0].last_full_at.is_none() {
+    while driver.engine().tasks().status("main").await.unwrap().objects[0].last_full_at.is_none() {
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
     let full = Request { idempotency_key: Some("once".into()), ..request(Work::Full) };
@@ -254,13 +254,13 @@ async fn background_run_is_kept_through_its_pause_and_left_paused_by_an_interrup
     let folder = Folder::new();
     let (driver, _) = folder.driver(Trouble::OutOfQuota);
     let run_id = driver.start(&request(Work::Incremental)).await.unwrap().run_id;
-    while driver.engine().peek(&run_id).await.unwrap().status == Status::Running {
+    while driver.engine().reports().peek(&run_id).await.unwrap().status == Status::Running {
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
     assert_eq!(folder.run(Trouble::None).await.status, Status::Refused);
     driver.interrupt();
     driver.drained().await;
-    assert_eq!(driver.engine().peek(&run_id).await.unwrap().status, Status::Paused);
+    assert_eq!(driver.engine().reports().peek(&run_id).await.unwrap().status, Status::Paused);
 }
 
 #[tokio::test]

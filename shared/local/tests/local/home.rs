@@ -2,8 +2,8 @@ use std::fs;
 use std::path::Path;
 
 use chrono::TimeDelta;
-use strandline_engine::ports::{Clock, Item, Key, Stage, State};
 use strandline_local::{FolderStage, Home, SqliteState, SystemClock};
+use strandline_ports::{Clock, Item, Key, Stage, State};
 use tempfile::tempdir;
 
 fn identity(folder: &Path) -> String {

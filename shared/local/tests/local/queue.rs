@@ -1,10 +1,10 @@
 use std::time::Duration;
 
-use strandline_engine::message::{Message, Step, Turn};
-use strandline_engine::ports::{Envelope, Queue};
 use strandline_local::{Inbox, LocalQueue};
+use strandline_model::{Message, ObjectRef, Step};
+use strandline_ports::{Envelope, Queue};
 
-const TURN: Turn = Turn { round: 0, object: 0 };
+const TURN: ObjectRef = ObjectRef { round: 0, object: 0 };
 
 async fn send(queue: &LocalQueue, steps: &[Step], delay: Duration) {
     let envelope = |step: &Step| Envelope { message: Message::new("run", *step), delay };
@@ -34,7 +34,7 @@ async fn equal_messages_merge_while_waiting_and_never_run_together() {
 async fn full_lane_holds_up_neither_another_lane_nor_a_cancel() {
     let queue = LocalQueue::default();
     let mut inbox = queue.open("run", 2);
-    let plans = [0, 1, 2].map(|object| Step::Plan(Turn { round: 0, object }));
+    let plans = [0, 1, 2].map(|object| Step::Plan(ObjectRef { round: 0, object }));
     send(&queue, &plans, Duration::ZERO).await;
     assert_eq!(take_all(&mut inbox), plans[..2]);
 

@@ -5,9 +5,9 @@ use chrono_tz::Tz;
 use croner::Cron;
 use croner::errors::CronError;
 use croner::parser::CronParser;
+use strandline_data::{Fault, Instant, Result};
 
 use super::{FORMS, Rule};
-use crate::{Fault, Instant, Result};
 
 const WEEKDAYS: [&str; 7] = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"];
 

@@ -1,12 +1,14 @@
 //! Everything in a config that runs on a schedule.
 
+use std::collections::BTreeMap;
+
 use chrono_tz::Tz;
+use strandline_data::Instant;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Schedule;
-use crate::Instant;
-use crate::config::{Config, ObjectOptions, Task};
 use crate::request::{Reach, Request, Trigger, Work};
+use crate::settings::{ObjectOptions, Task};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Job {
@@ -28,8 +30,8 @@ impl Job {
 }
 
 /// Each task's own job, then its backfills and verifications.
-pub fn jobs(config: &Config) -> Vec<Job> {
-    config.tasks.iter().flat_map(|(name, task)| task_jobs(name, task)).collect()
+pub fn jobs(tasks: &BTreeMap<String, Task>) -> Vec<Job> {
+    tasks.iter().flat_map(|(name, task)| task_jobs(name, task)).collect()
 }
 
 fn task_jobs(task_name: &str, task: &Task) -> Vec<Job> {

@@ -1,9 +1,9 @@
 use chrono_tz::America::Los_Angeles;
+use strandline_data::FaultKind;
 
 use super::*;
-use crate::FaultKind;
-use crate::config::{BackfillSchedule, Config, Continuous, ObjectOptions, Task, VerifySchedule};
 use crate::request::{Reach, Trigger, Work};
+use crate::settings::{BackfillSchedule, Continuous, ObjectOptions, Task, VerifySchedule};
 
 fn schedule(text: &str) -> Schedule {
     Schedule::parse(text).unwrap()
@@ -111,12 +111,6 @@ fn verified(text: &str) -> ObjectOptions {
     }
 }
 
-fn config(tasks: impl IntoIterator<Item = (String, Task)>) -> Config {
-    let mut config = Config::default();
-    config.tasks.extend(tasks);
-    config
-}
-
 #[test]
 fn objects_with_the_same_settings_share_a_job() {
     let backfill = Some(BackfillSchedule { offset_days: 30, schedule: schedule("@daily") });
@@ -130,7 +124,7 @@ fn objects_with_the_same_settings_share_a_job() {
         ],
         ..Task::new("from", "to")
     };
-    let jobs = jobs(&config([("orders".into(), task)]));
+    let jobs = jobs(&[("orders".into(), task)].into());
     let listed: Vec<_> = jobs.iter().map(|job| (job.request.work, job.request.objects.join(" "))).collect();
     let verify = Work::Verify { repair: true };
     let backfill = Work::Backfill(Reach::OffsetDays(30));
@@ -155,7 +149,10 @@ fn job_names_suit_eventbridge_and_outlive_a_change_of_schedule() {
     let names = |text: &str| {
         let task = Task { schedule: Some(schedule(text)), ..Task::new("from", "to") };
         let tasks = ["a b".into(), "a/b".into(), "é".repeat(90)].map(|name: String| (name, task.clone()));
-        jobs(&config(tasks)).into_iter().map(|job| job.name).collect::<std::collections::BTreeSet<_>>()
+        jobs(&std::collections::BTreeMap::from_iter(tasks))
+            .into_iter()
+            .map(|job| job.name)
+            .collect::<std::collections::BTreeSet<_>>()
     };
     assert_eq!(names("@daily"), names("rate(1 hour)"));
     assert_eq!(names("@daily").len(), 3);

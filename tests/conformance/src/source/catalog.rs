@@ -1,9 +1,9 @@
 //! Listing, describing and probing.
 
 use anyhow::{Context, Result};
-use strandline_engine::ports::Tz;
-use strandline_model::claim::OWN_PREFIX;
-use strandline_model::{FaultKind, Instant};
+use strandline_data::{FaultKind, Instant};
+use strandline_model::OWN_PREFIX;
+use strandline_ports::Tz;
 
 use super::{DESCRIBE, STAMP, SourceFixture, Things, numbered};
 
@@ -30,7 +30,7 @@ pub async fn missing_object_names_a_near_match(fixture: &impl SourceFixture) -> 
     Ok(())
 }
 
-pub async fn c8_future_stamp_is_not_the_high_mark(fixture: &impl SourceFixture) -> Result<()> {
+pub async fn future_stamp_is_not_the_high_mark(fixture: &impl SourceFixture) -> Result<()> {
     let lines = [
         "1|old|2019-01-01T00:00:00Z",
         &format!("2|newest|{STAMP}"),

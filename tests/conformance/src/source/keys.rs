@@ -1,8 +1,8 @@
 //! Tables whose keys and cursors are the user's choice.
 
 use anyhow::Result;
-use strandline_model::cursor::{Cursor, CursorKind};
-use strandline_model::query::Predicate;
+use strandline_data::{Cursor, CursorKind};
+use strandline_model::Predicate;
 
 use super::{STAMP, SourceFixture, Things, numbered, pages_of};
 use crate::rows::{self, LARGE_PAGES, page_lines, sorted};
@@ -24,16 +24,16 @@ async fn each_is_read_once(fixture: &impl SourceFixture, key: &[&str], lines: &[
     Ok(())
 }
 
-pub async fn c6_composite_keys_are_each_read_once(fixture: &impl SourceFixture) -> Result<()> {
+pub async fn composite_keys_are_each_read_once(fixture: &impl SourceFixture) -> Result<()> {
     each_is_read_once(fixture, &["label", "num"], &["1|a", "2|a", "3|a", "1|b", "-1|c", "2|c"]).await
 }
 
-pub async fn c6_text_keys_are_each_read_once(fixture: &impl SourceFixture) -> Result<()> {
+pub async fn text_keys_are_each_read_once(fixture: &impl SourceFixture) -> Result<()> {
     let lines = ["1|a", "2|A", "3|á", "4|B", "5|b", "6|", "7|it's", "8|back\\", "9|🌊", "10|a b"];
     each_is_read_once(fixture, &["label"], &lines).await
 }
 
-pub async fn c6_skewed_keys_give_few_even_slices(fixture: &impl SourceFixture) -> Result<()> {
+pub async fn skewed_keys_give_few_even_slices(fixture: &impl SourceFixture) -> Result<()> {
     let keys: Vec<i64> = (1..199).chain([9_000_000_000_000_000_000, 9_000_000_000_000_000_001]).collect();
     let things = Things::new(fixture, &numbered(keys.clone())).await?;
     let slices = things.source.split(&things.query, 50, 1000).await?.slices;
@@ -54,7 +54,7 @@ pub async fn keyless_table_is_one_slice_with_every_copy(fixture: &impl SourceFix
     Ok(())
 }
 
-pub async fn c10_repeating_key_is_one_slice_in_key_order(fixture: &impl SourceFixture) -> Result<()> {
+pub async fn repeating_key_is_one_slice_in_key_order(fixture: &impl SourceFixture) -> Result<()> {
     let mut things = Things::keyed(fixture, &[], &stamped(&["2|a", "1|b", "NULL|c", "3|d", "1|e"])).await?;
     things.query.key = vec![things.column("num")?];
     let slices = things.source.split(&things.query, 1, 100).await?.slices;

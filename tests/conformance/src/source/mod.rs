@@ -8,13 +8,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use strandline_engine::ports::{ReadOptions, Source, Target};
-use strandline_model::batch::{Batch, Op};
-use strandline_model::data::RecordBatch;
-use strandline_model::query::{DescribeOptions, Described, Query, Slice};
-use strandline_model::schema::{Column, Kind};
+use strandline_data::{Column, RecordBatch, ValueType};
+use strandline_model::{Batch, DescribeOptions, Described, Op, Query, Slice};
+use strandline_ports::{ReadOptions, Source, Target};
 
-use crate::target::load;
+use crate::write::load;
 use crate::{ClaimBuilder, rows};
 
 /// Columns are `bigint`, `text` or `timestamptz` in whole seconds.
@@ -47,11 +45,11 @@ pub trait SourceFixture: Sync {
 macro_rules! source_suite {
     ($name:ident, $fixture:expr) => {
         $crate::source_suite!(@with $name, $fixture, $crate::cases!($fixture; source::keys:
-            c6_composite_keys_are_each_read_once,
-            c6_text_keys_are_each_read_once,
-            c6_skewed_keys_give_few_even_slices,
+            composite_keys_are_each_read_once,
+            text_keys_are_each_read_once,
+            skewed_keys_give_few_even_slices,
             keyless_table_is_one_slice_with_every_copy,
-            c10_repeating_key_is_one_slice_in_key_order,
+            repeating_key_is_one_slice_in_key_order,
             lookup_matches_the_whole_key,
             integer_cursor_is_probed_and_filtered,
         ););
@@ -64,15 +62,15 @@ macro_rules! source_suite {
             $crate::cases!($fixture; source::catalog:
                 table_is_listed_and_described,
                 missing_object_names_a_near_match,
-                c8_future_stamp_is_not_the_high_mark,
+                future_stamp_is_not_the_high_mark,
                 probe_refuses_a_column_that_is_no_cursor,
                 fingerprint_if_any_follows_writes,
             );
             $crate::cases!($fixture; source::reading:
-                c7_empty_table_has_a_slice_and_no_rows,
-                v3_pages_have_the_asked_columns_and_exact_text,
+                empty_table_has_a_slice_and_no_rows,
+                pages_have_the_asked_columns_and_exact_text,
                 slices_cover_present_and_future_keys_once,
-                c3_rest_of_every_page_is_exactly_what_follows,
+                rest_of_every_page_is_exactly_what_follows,
                 pages_are_bounded_in_rows_and_bytes,
                 dropped_read_leaves_the_source_usable,
                 predicates_select_exactly_their_rows,
@@ -117,19 +115,19 @@ impl<G: Sync> SourceFixture for FilledByTarget<G> {
     }
 }
 
-const DESCRIBE: DescribeOptions = DescribeOptions { blobs: false, target: None };
+const DESCRIBE: DescribeOptions = DescribeOptions { blobs: false, for_loose_target: false };
 const STAMP: &str = "2020-01-01T00:00:00Z";
 
 fn pages_of(rows_max: usize) -> ReadOptions {
     ReadOptions { rows_max, resumable: true, ..rows::LARGE_PAGES }
 }
 
-/// Rows that all share one stamp.
+/// Rows that all share one timestamp.
 fn numbered(numbers: impl IntoIterator<Item = i64>) -> Vec<String> {
     numbers.into_iter().map(|n| format!("{n}|row {n}|{STAMP}")).collect()
 }
 
-/// The table `things (num, label, stamp)` at the source, and a query for all of it.
+/// The table `things (num, label, timestamp)` at the source, and a query for all of it.
 struct Things<'a, F> {
     fixture: &'a F,
     source: Arc<dyn Source>,
@@ -144,7 +142,8 @@ impl<'a, F: SourceFixture> Things<'a, F> {
     }
 
     async fn keyed(fixture: &'a F, key: &[&str], lines: &[impl AsRef<str>]) -> Result<Self> {
-        let columns = [("num", Kind::Int64), ("label", Kind::TEXT), ("stamp", Kind::TIMESTAMP_TZ)];
+        let columns =
+            [("num", ValueType::Int64), ("label", ValueType::TEXT), ("stamp", ValueType::TIMESTAMP_TZ)];
         let table = Table {
             name: "things".to_owned(),
             columns: columns.map(|(name, kind)| Column::new(name, kind)).to_vec(),

@@ -2,16 +2,15 @@
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
-use strandline_engine::ports::{ReadOptions, Tz};
-use strandline_model::cursor::Cursor;
-use strandline_model::query::Predicate::{All, Any, AtLeast, Below, IsNull, Written};
-use strandline_model::query::{Purpose, Query};
-use strandline_model::schema::arrow_schema;
+use strandline_data::{Cursor, arrow_schema};
+use strandline_model::Predicate::{All, Any, AtLeast, Below, IsNull, Written};
+use strandline_model::{Purpose, Query};
+use strandline_ports::{ReadOptions, Tz};
 
 use super::{STAMP, SourceFixture, Things, numbered, pages_of};
 use crate::rows::{self, LARGE_PAGES, page_lines, read_all, sorted};
 
-pub async fn c7_empty_table_has_a_slice_and_no_rows(fixture: &impl SourceFixture) -> Result<()> {
+pub async fn empty_table_has_a_slice_and_no_rows(fixture: &impl SourceFixture) -> Result<()> {
     let things = Things::new(fixture, &numbered([])).await?;
     let slices = things.source.split(&things.query, 10, 10).await?.slices;
     assert_eq!((slices.len(), things.nums_in(&slices).await?.len()), (1, 0));
@@ -20,7 +19,7 @@ pub async fn c7_empty_table_has_a_slice_and_no_rows(fixture: &impl SourceFixture
     Ok(())
 }
 
-pub async fn v3_pages_have_the_asked_columns_and_exact_text(fixture: &impl SourceFixture) -> Result<()> {
+pub async fn pages_have_the_asked_columns_and_exact_text(fixture: &impl SourceFixture) -> Result<()> {
     let texts = ["NULL", "null", "\\N", "a,\"b\"\r\nc", "ends\\", "it's; --", "Köln 🌊", "01234"];
     let lines: Vec<_> = texts.iter().enumerate().map(|(n, text)| format!("{n}|{text}|{STAMP}")).collect();
     let mut things = Things::new(fixture, &lines).await?;
@@ -41,7 +40,7 @@ pub async fn slices_cover_present_and_future_keys_once(fixture: &impl SourceFixt
     Ok(())
 }
 
-pub async fn c3_rest_of_every_page_is_exactly_what_follows(fixture: &impl SourceFixture) -> Result<()> {
+pub async fn rest_of_every_page_is_exactly_what_follows(fixture: &impl SourceFixture) -> Result<()> {
     let things = Things::new(fixture, &numbered(0..40)).await?;
     let mut read = Vec::new();
     for slice in things.source.split(&things.query, 20, 2).await?.slices {

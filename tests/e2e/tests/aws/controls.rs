@@ -3,8 +3,8 @@
 use serde_json::json;
 use strandline_testkit::wait_until;
 
-use crate::events::sample;
-use crate::workload::{Orders, UPSERT};
+use crate::aws::events::sample;
+use crate::aws::workload::{Orders, UPSERT};
 
 #[test]
 fn a_continuous_run_outlasts_lambdas_sixteen_hops_and_stops_when_cancelled() {

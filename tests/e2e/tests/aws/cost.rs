@@ -7,18 +7,18 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use strandline_testkit::{Outcome, repository, wait_until};
 
-use crate::emulator::{self, call};
-use crate::events::sample;
-use crate::meter::{Meter, Usage};
-use crate::stack::Stack;
-use crate::workload::{Orders, UPSERT};
+use crate::aws::emulator::{self, call};
+use crate::aws::events::sample;
+use crate::aws::meter::{Meter, Usage};
+use crate::aws::stack::Stack;
+use crate::aws::workload::{Orders, UPSERT};
 
 const WORKERS: [&str; 3] = ["plan", "extract", "merge"];
 
 /// A run's last invocations outlast the command that waits for it.
 fn wait_until_idle(stack: &Stack) {
-    let is_empty = |lane: &str| {
-        let url = emulator::queue_url(&format!("{}-{lane}", stack.name));
+    let is_empty = |queue_name: &str| {
+        let url = emulator::queue_url(&format!("{}-{queue_name}", stack.name));
         let reply = call("sqs", "GetQueueAttributes", json!({ "QueueUrl": url, "AttributeNames": ["All"] }));
         ["", "NotVisible"]
             .iter()

@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::{Value, json};
 use strandline_testkit::repository;
 
-use crate::workload::Orders;
+use crate::aws::workload::Orders;
 
 pub fn sample(name: &str) -> String {
     fs::read_to_string(repository().join(format!("events/{name}.json"))).unwrap()

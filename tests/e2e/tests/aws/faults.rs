@@ -1,12 +1,13 @@
 //! Functions that die, and messages that are lost or can never be handled.
 
 use serde_json::json;
-use strandline_engine::message::{Message, Step, Turn};
+use strandline_model::{Message, ObjectRef, Step};
+use strandline_stored::Stored;
 use strandline_testkit::{unique_name, wait_until};
 
-use crate::emulator::{self, call};
-use crate::events::sample;
-use crate::workload::{Orders, UPSERT};
+use crate::aws::emulator::{self, call};
+use crate::aws::events::sample;
+use crate::aws::workload::{Orders, UPSERT};
 
 fn loaded(parameters: &[&str]) -> Orders {
     let orders = Orders::deploy(400, parameters);
@@ -69,7 +70,7 @@ fn a_poisoned_message_is_dead_lettered_and_fails_only_its_own_run() {
     let run = stack.spawn(&["run"]);
     orders.wait_for_held_merge();
     let active = stack.api("/tasks/main", &[]).json()["active_run"]["run_id"].clone();
-    let merge = Message::new(active.as_str().unwrap(), Step::Merge(Turn { round: 0, object: 0 }, 0));
+    let merge = Message::new(active.as_str().unwrap(), Step::Merge(ObjectRef { round: 0, object: 0 }, 0));
     stack.send("dead-letters", &merge.encode().unwrap());
     let is_dead_letter =
         |line: &serde_json::Value, body: &str| line["message"] == "dead letter" && line["body"] == body;

@@ -3,8 +3,8 @@
 use serde_json::json;
 use strandline_testkit::unique_name;
 
-use crate::emulator::{self, signed};
-use crate::workload::{Orders, UPSERT};
+use crate::aws::emulator::{self, signed};
+use crate::aws::workload::{Orders, UPSERT};
 
 #[test]
 fn many_chunks_then_an_increment_arrive_with_chunks_continued_in_new_invocations() {

@@ -13,7 +13,7 @@ use strandline_testkit::ministack;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
-use crate::stack::Stack;
+use crate::aws::stack::Stack;
 
 #[derive(Debug, Default)]
 pub struct Usage {

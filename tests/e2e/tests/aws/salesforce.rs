@@ -4,7 +4,7 @@ use serde_json::json;
 use strandline_salesforce_sim::{CLIENT_ID, CLIENT_SECRET, Object, Simulator};
 use strandline_testkit::Database;
 
-use crate::stack::Stack;
+use crate::aws::stack::Stack;
 
 #[test]
 fn a_bulk_job_is_awaited_by_delayed_messages_and_an_increment_follows() {

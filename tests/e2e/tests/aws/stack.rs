@@ -10,7 +10,7 @@ use strandline_testkit::{
     Outcome, Project, Running, binary, python, repository, unique_name, wait_for, wait_until,
 };
 
-use crate::emulator::{self, Reply, call, cloudformation, elements, signed};
+use crate::aws::emulator::{self, Reply, call, cloudformation, elements, signed};
 
 const FUNCTIONS: [&str; 4] = ["plan", "extract", "merge", "api"];
 

@@ -5,10 +5,10 @@ use std::process::Command;
 use serde_json::{Value, json};
 use strandline_testkit::{Outcome, wait_for, wait_until};
 
-use crate::emulator::{self, call, cloudformation, signed, unsigned};
-use crate::events::sample;
-use crate::stack::Stack;
-use crate::workload::{Orders, UPSERT};
+use crate::aws::emulator::{self, call, cloudformation, signed, unsigned};
+use crate::aws::events::sample;
+use crate::aws::stack::Stack;
+use crate::aws::workload::{Orders, UPSERT};
 
 fn schedule(stack: &Stack, name: &Value) -> Value {
     signed("scheduler", &format!("/schedules/{}?groupName={}", name.as_str().unwrap(), stack.name), &[])

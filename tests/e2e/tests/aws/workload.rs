@@ -3,7 +3,7 @@
 use serde_json::Value;
 use strandline_testkit::{Database, Session, wait_until};
 
-use crate::stack::Stack;
+use crate::aws::stack::Stack;
 
 pub const UPSERT: &str = "objects: {orders: {cursor: updated_at, lookback: 0}}";
 

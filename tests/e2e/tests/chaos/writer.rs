@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use rand::random_range;
-use strandline_testkit::{Database, Kind, Session};
+use strandline_testkit::{Database, Dbms, Session};
 
 pub struct Writer {
     session: Session,
@@ -15,7 +15,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(source: &Database, is_keyed: bool) -> Self {
-        if source.kind() == Kind::Sqlite {
+        if source.kind() == Dbms::Sqlite {
             source.execute("PRAGMA journal_mode = wal");
         }
         let key = if is_keyed { "PRIMARY KEY" } else { "" };

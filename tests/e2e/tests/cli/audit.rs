@@ -1,13 +1,13 @@
-//! The rolling audit mends what no cursor shows.
+//! The rolling audit repairs what no cursor shows.
 
 use serde_json::{Value, json};
-use strandline_testkit::{Kind, wait_until};
+use strandline_testkit::{Dbms, wait_until};
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 const ALWAYS: &str = "cursor: updated_at, audit_every: 0s";
 
-/// Row 1 changes with no stamp, row 4 is backdated, and row 2 is deleted from the target by hand.
+/// Row 1 changes with no timestamp, row 4 is backdated, and row 2 is deleted from the target by hand.
 fn slip_past_the_cursor(pair: &Pair) {
     pair.source.execute("UPDATE t SET v = 'unstamped' WHERE id = 1");
     pair.insert(4, "01-01");
@@ -20,7 +20,7 @@ fn audit_status(pair: &Pair) -> Value {
 
 #[test]
 fn an_ordinary_run_mends_what_the_cursor_cannot_see() {
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         let pair = Pair::new(kind, ALWAYS);
         pair.sync();
         slip_past_the_cursor(&pair);
@@ -29,7 +29,7 @@ fn an_ordinary_run_mends_what_the_cursor_cannot_see() {
             &run,
             json!({"kind": "incremental", "audited": 4, "repaired": 3, "inserted": 2, "updated": 1}),
         );
-        assert_mentions(&run["warnings"], &["audit mended", "id"]);
+        assert_mentions(&run["warnings"], &["audit repaired", "id"]);
         pair.assert_equal();
         assert_has(&pair.sync(), json!({"audited": 4, "repaired": 0, "warnings": []}));
         assert_has(&audit_status(&pair), json!({"repaired": 3}));
@@ -73,7 +73,7 @@ fn it_removes_rows_only_under_deletes() {
 
 #[test]
 fn an_archive_gets_its_missing_rows_and_keeps_its_first_versions() {
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         for (key, ids) in [("id", "1 2 3 4"), ("", "1 3 4")] {
             let pair = Pair::new(kind, &format!("{ALWAYS}, load: append, primary_key: [{key}]"));
             pair.sync();
@@ -115,7 +115,7 @@ fn a_quarantined_row_is_not_rejected_twice() {
 
 #[test]
 fn an_overdue_audit_catches_up_in_bounded_slices() {
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         let pair = Pair::new(kind, UPSERT).with_chunks_of(50);
         pair.add_old_rows(397);
         pair.sync();

@@ -1,9 +1,9 @@
 //! Moving the earliest date back.
 
 use serde_json::json;
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 const RECENT: &str = "cursor: updated_at, created: created_at, since: 2024-03-03";
 const TO_MARCH_2: [&str; 5] = ["backfill", "main", "t", "--from", "2024-03-02"];
@@ -11,7 +11,7 @@ const TO_MARCH_2: [&str; 5] = ["backfill", "main", "t", "--from", "2024-03-02"];
 #[test]
 fn backfill_loads_only_what_the_earlier_date_left_out_and_keeps_the_watermark() {
     for (kind, load) in
-        [(Kind::Sqlite, "upsert"), (Kind::Sqlite, "append, primary_key: []"), (Kind::Postgres, "upsert")]
+        [(Dbms::Sqlite, "upsert"), (Dbms::Sqlite, "append, primary_key: []"), (Dbms::Postgres, "upsert")]
     {
         let pair = Pair::new(kind, &format!("{RECENT}, load: {load}"));
         pair.insert(4, "03-02");

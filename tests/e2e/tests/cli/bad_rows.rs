@@ -1,14 +1,14 @@
 //! Rows that the target refuses.
 
 use serde_json::json;
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 const QUARANTINE: &str = "cursor: updated_at, on_bad_row: quarantine";
 
 /// The target's `v` takes five characters, and row 2 has more.
-fn with_one_long_value(kind: Kind, keys: &str) -> Pair {
+fn with_one_long_value(kind: Dbms, keys: &str) -> Pair {
     let pair = Pair::new(kind, keys);
     pair.target.execute(
         "CREATE TABLE t (id INTEGER PRIMARY KEY, v VARCHAR(10) CONSTRAINT v_is_short CHECK (length(v) <= 5),
@@ -19,8 +19,8 @@ fn with_one_long_value(kind: Kind, keys: &str) -> Pair {
 }
 
 #[test]
-fn t4_bad_row_fails_the_run_and_is_named() {
-    for kind in [Kind::Sqlite, Kind::Postgres] {
+fn bad_row_fails_the_run_and_is_named() {
+    for kind in [Dbms::Sqlite, Dbms::Postgres] {
         let pair = with_one_long_value(kind, UPSERT);
         let object = pair.exits(1, &["run"])["objects"][0].take();
         assert_has(&object, json!({"object": "t", "watermark": null}));
@@ -31,7 +31,7 @@ fn t4_bad_row_fails_the_run_and_is_named() {
 
 #[test]
 fn failure_rolls_back_only_its_own_batch() {
-    let pair = with_one_long_value(Kind::Sqlite, "");
+    let pair = with_one_long_value(Dbms::Sqlite, "");
     pair.set_task(&format!("commit_interval: 10\nconcurrency: 1\nobjects: {{t: {{{UPSERT}}}}}"));
     pair.source.execute("UPDATE t SET v = 'new'");
     pair.sync();
@@ -45,8 +45,8 @@ fn failure_rolls_back_only_its_own_batch() {
 }
 
 #[test]
-fn t4_quarantine_loads_the_others_and_a_newer_version_clears_it() {
-    for kind in [Kind::Sqlite, Kind::Postgres] {
+fn quarantine_loads_the_others_and_a_newer_version_clears_it() {
+    for kind in [Dbms::Sqlite, Dbms::Postgres] {
         let pair = with_one_long_value(kind, QUARANTINE);
         assert_has(&pair.sync(), json!({"read": 3, "inserted": 2, "rejected": 1}));
         pair.sync();
@@ -62,7 +62,7 @@ fn t4_quarantine_loads_the_others_and_a_newer_version_clears_it() {
 
 #[test]
 fn quarantined_row_is_tried_again_although_its_stamp_is_old() {
-    let pair = with_one_long_value(Kind::Postgres, QUARANTINE);
+    let pair = with_one_long_value(Dbms::Postgres, QUARANTINE);
     pair.sync();
     pair.target.execute("ALTER TABLE t DROP CONSTRAINT v_is_short");
     assert_has(&pair.sync(), json!({"kind": "incremental", "inserted": 1}));
@@ -73,7 +73,7 @@ fn quarantined_row_is_tried_again_although_its_stamp_is_old() {
 #[test]
 fn run_fails_past_max_bad_rows() {
     for (limit, code) in [(3, 0), (2, 1)] {
-        let pair = with_one_long_value(Kind::Sqlite, &format!("{QUARANTINE}, max_bad_rows: {limit}"));
+        let pair = with_one_long_value(Dbms::Sqlite, &format!("{QUARANTINE}, max_bad_rows: {limit}"));
         pair.source.execute("UPDATE t SET v = 'too long'");
         let outcome = pair.run(&["run"]).exits(code);
         assert_eq!(outcome.stderr.contains("max_bad_rows"), code == 1);

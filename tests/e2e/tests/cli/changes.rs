@@ -1,15 +1,15 @@
 //! `load: changes`, and runs for a period.
 
 use serde_json::json;
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 const APRIL: [&str; 5] = ["run", "--start", "2024-04-01T00:00:00.000Z", "--end", "2024-05-01T00:00:00.000Z"];
 
 #[test]
 fn each_change_is_logged_once_with_its_flag() {
-    for (kind, keys) in [(Kind::Sqlite, ""), (Kind::Sqlite, "created: created_at"), (Kind::Postgres, "")] {
+    for (kind, keys) in [(Dbms::Sqlite, ""), (Dbms::Sqlite, "created: created_at"), (Dbms::Postgres, "")] {
         let pair = Pair::new(kind, &format!("{CHANGES}, deletes: hard, {keys}"));
         pair.sync();
         pair.update(1, "04-01");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 fn columns(pair: &Pair, table: &str) -> String {
     pair.target.lines(&format!("SELECT name FROM pragma_table_info('{table}')")).join(" ")

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use serde_json::json;
 use strandline_testkit::Project;
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 #[test]
 fn run_prints_the_documented_json() {

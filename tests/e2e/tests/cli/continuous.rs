@@ -3,7 +3,7 @@
 use serde_json::json;
 use strandline_testkit::{OwnServer, Project, Server, wait_until};
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 fn wait_for_flushes(pair: &Pair, count: u64) {
     wait_until("flushes", || pair.status()["active_run"]["flushes"].as_u64() >= Some(count));

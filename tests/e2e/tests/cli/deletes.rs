@@ -1,11 +1,11 @@
 //! Deletes from databases, found by the key sweep.
 
 use serde_json::json;
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
-fn after_deleting_row_2(kind: Kind, keys: &str) -> Pair {
+fn after_deleting_row_2(kind: Dbms, keys: &str) -> Pair {
     let pair = Pair::new(kind, &format!("{UPSERT}, {keys}"));
     pair.sync();
     pair.source.execute("DELETE FROM t WHERE id = 2");
@@ -14,14 +14,14 @@ fn after_deleting_row_2(kind: Kind, keys: &str) -> Pair {
 
 #[test]
 fn deletes_are_ignored_by_default() {
-    let pair = after_deleting_row_2(Kind::Sqlite, "");
+    let pair = after_deleting_row_2(Dbms::Sqlite, "");
     assert_has(&pair.sync(), json!({"deleted": 0}));
     assert_eq!(pair.ids(), "1 2 3");
 }
 
 #[test]
 fn hard_delete_removes_the_row_at_the_next_run() {
-    for kind in [Kind::Sqlite, Kind::Postgres] {
+    for kind in [Dbms::Sqlite, Dbms::Postgres] {
         let pair = after_deleting_row_2(kind, "deletes: hard");
         assert_has(&pair.sync(), json!({"deleted": 1}));
         pair.assert_equal();
@@ -30,7 +30,7 @@ fn hard_delete_removes_the_row_at_the_next_run() {
 
 #[test]
 fn soft_delete_marks_the_row_once_and_a_return_clears_the_mark() {
-    for kind in [Kind::Sqlite, Kind::Postgres] {
+    for kind in [Dbms::Sqlite, Dbms::Postgres] {
         let pair = after_deleting_row_2(kind, "deletes: soft");
         assert_has(&pair.sync(), json!({"deleted": 1}));
         assert_has(&pair.sync(), json!({"deleted": 0}));
@@ -43,7 +43,7 @@ fn soft_delete_marks_the_row_once_and_a_return_clears_the_mark() {
 
 #[test]
 fn sweep_every_spaces_the_sweeps() {
-    let pair = after_deleting_row_2(Kind::Sqlite, "deletes: hard, sweep_every: 1h");
+    let pair = after_deleting_row_2(Dbms::Sqlite, "deletes: hard, sweep_every: 1h");
     assert_has(&pair.sync(), json!({"deleted": 0}));
     pair.set_object(&format!("{UPSERT}, deletes: hard, sweep_every: 1ms"));
     assert_has(&pair.sync(), json!({"kind": "incremental", "deleted": 1}));

@@ -1,13 +1,13 @@
 //! Columns that come, go and change, and `reset`.
 
 use serde_json::json;
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 #[test]
-fn t2_new_column_reaches_old_rows_although_no_stamp_moved() {
-    for kind in [Kind::Sqlite, Kind::Postgres] {
+fn new_column_reaches_old_rows_although_no_stamp_moved() {
+    for kind in [Dbms::Sqlite, Dbms::Postgres] {
         let pair = Pair::new(kind, UPSERT);
         pair.sync();
         pair.source.execute("ALTER TABLE t ADD COLUMN tier TEXT DEFAULT 'gold'");
@@ -33,7 +33,7 @@ fn old_rows_without_a_value_in_the_new_column_are_not_rewritten() {
 
 #[test]
 fn removed_column_is_kept_with_a_warning_or_dropped_and_the_users_own_is_never_touched() {
-    for kind in [Kind::Sqlite, Kind::Postgres] {
+    for kind in [Dbms::Sqlite, Dbms::Postgres] {
         let pair = Pair::new(kind, UPSERT);
         pair.sync();
         pair.target.execute("ALTER TABLE t ADD COLUMN mine TEXT; UPDATE t SET mine = 'kept'");
@@ -50,7 +50,7 @@ fn removed_column_is_kept_with_a_warning_or_dropped_and_the_users_own_is_never_t
 }
 
 #[test]
-fn t3_users_own_table_is_loaded_and_a_row_that_fails_its_check_is_named() {
+fn users_own_table_is_loaded_and_a_row_that_fails_its_check_is_named() {
     let pair = Pair::postgres(UPSERT);
     pair.target.execute(
         "CREATE TYPE word AS ENUM ('new', '04-01');

@@ -1,16 +1,16 @@
 //! Ids are given out in one order and committed in another.
 
 use serde_json::json;
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 const BY_ID: &str = "cursor: id, audit_every: never";
 
 #[test]
 fn an_id_that_commits_after_a_greater_one_arrives() {
     for keys in ["", ", load: append", ", load: append, primary_key: []", ", lookback: 1h"] {
-        let pair = Pair::new(Kind::Mariadb, &format!("{BY_ID}{keys}"));
+        let pair = Pair::new(Dbms::Mariadb, &format!("{BY_ID}{keys}"));
         pair.insert(4, "04-01");
         pair.sync();
         let slow = pair.source.session();
@@ -26,7 +26,7 @@ fn an_id_that_commits_after_a_greater_one_arrives() {
 
 #[test]
 fn an_id_that_is_missing_at_the_first_load_arrives() {
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         let pair = Pair::new(kind, BY_ID);
         pair.insert(6, "04-01");
         pair.sync();
@@ -50,7 +50,7 @@ fn ids_from_a_sequences_cache_arrive_however_late() {
 
 #[test]
 fn a_stray_id_hides_none_of_the_rows_after_it() {
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         let pair = Pair::new(kind, "");
         pair.source
             .execute("CREATE TABLE u (id BIGINT PRIMARY KEY); INSERT INTO u VALUES (1), (9000000000000000)");

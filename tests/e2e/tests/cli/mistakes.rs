@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::json;
 use strandline_testkit::{Database, Project, unique_name};
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 #[test]
 fn bad_usage_exits_2_with_one_json_document() {

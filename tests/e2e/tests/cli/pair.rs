@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use serde_json::Value;
-use strandline_testkit::{Database, Kind, Project, Running, wait_until};
+use strandline_testkit::{Database, Dbms, Project, Running, wait_until};
 
 pub const TABLE: &str =
     "CREATE TABLE t (id INTEGER PRIMARY KEY, v VARCHAR(10), created_at TIMESTAMP, updated_at TIMESTAMP)";
@@ -18,15 +18,15 @@ pub struct Pair {
 
 impl Pair {
     pub fn sqlite(object_keys: &str) -> Self {
-        Self::new(Kind::Sqlite, object_keys)
+        Self::new(Dbms::Sqlite, object_keys)
     }
 
     pub fn postgres(object_keys: &str) -> Self {
-        Self::new(Kind::Postgres, object_keys)
+        Self::new(Dbms::Postgres, object_keys)
     }
 
     /// Rows 1 to 3 were created on 1 to 3 March 2024, and have not changed since.
-    pub fn new(kind: Kind, object_keys: &str) -> Self {
+    pub fn new(kind: Dbms, object_keys: &str) -> Self {
         let pair =
             Self { source: Database::new(kind), target: Database::new(kind), project: Project::empty() };
         pair.source.execute(TABLE);

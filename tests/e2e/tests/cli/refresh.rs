@@ -1,9 +1,9 @@
 //! Full refreshes, and `commit_interval`.
 
 use serde_json::json;
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 #[test]
 fn run_becomes_a_full_refresh_once_the_last_one_is_too_old() {
@@ -49,7 +49,7 @@ fn full_refresh_keeps_the_marks_of_soft_deletes() {
 
 #[test]
 fn commit_interval_run_shows_all_objects_or_none() {
-    for kind in [Kind::Sqlite, Kind::Postgres] {
+    for kind in [Dbms::Sqlite, Dbms::Postgres] {
         let pair = Pair::new(kind, "");
         pair.source.execute(
             "CREATE TABLE u (id INTEGER PRIMARY KEY); CREATE TABLE w (id INTEGER); INSERT INTO w VALUES (1)",
@@ -78,7 +78,7 @@ fn commit_interval_run_shows_nothing_when_an_object_cannot_be_planned() {
 }
 
 #[test]
-fn t5_emptied_table_is_refilled_even_after_a_run_that_deleted() {
+fn emptied_table_is_refilled_even_after_a_run_that_deleted() {
     for keys in ["cursor: updated_at, deletes: hard", "load: append, cursor: updated_at"] {
         let pair = Pair::sqlite(keys);
         pair.sync();
@@ -92,7 +92,7 @@ fn t5_emptied_table_is_refilled_even_after_a_run_that_deleted() {
 }
 
 #[test]
-fn t5_emptied_table_is_refilled_after_a_period_or_a_refill_that_failed_halfway() {
+fn emptied_table_is_refilled_after_a_period_or_a_refill_that_failed_halfway() {
     let pair = Pair::postgres("");
     pair.set_task("commit_interval: 1\nobjects: {t: {cursor: updated_at, deletes: soft}}");
     pair.sync();

@@ -3,7 +3,7 @@
 use serde_json::json;
 use strandline_testkit::{Running, Session, wait_until};
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 const WAITING_FOR_T: &str = "pg_locks WHERE NOT granted AND relation = 't'::regclass
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";

@@ -3,7 +3,7 @@
 use serde_json::json;
 use strandline_testkit::Database;
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 #[test]
 fn changed_cursor_since_or_where_leads_to_a_full_load() {

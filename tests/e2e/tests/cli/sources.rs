@@ -1,9 +1,9 @@
 //! The source's URL comes to lead to another database.
 
 use serde_json::json;
-use strandline_testkit::{Database, Kind};
+use strandline_testkit::{Database, Dbms};
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 /// Points the task at a new database with the same table and these ids.
 fn move_source(pair: &Pair, keys: &str, ids: impl IntoIterator<Item = u32>) -> Database {
@@ -18,7 +18,7 @@ fn move_source(pair: &Pair, keys: &str, ids: impl IntoIterator<Item = u32>) -> D
     other
 }
 
-fn loaded(kind: Kind, keys: &str, old_rows: u32) -> Pair {
+fn loaded(kind: Dbms, keys: &str, old_rows: u32) -> Pair {
     let pair = Pair::new(kind, keys);
     if old_rows > 0 {
         pair.add_old_rows(old_rows);
@@ -29,7 +29,7 @@ fn loaded(kind: Kind, keys: &str, old_rows: u32) -> Pair {
 
 #[test]
 fn an_empty_source_removes_nothing() {
-    for (kind, old_rows) in [(Kind::Postgres, 997), (Kind::Mariadb, 997), (Kind::Sqlite, 0)] {
+    for (kind, old_rows) in [(Dbms::Postgres, 997), (Dbms::Mariadb, 997), (Dbms::Sqlite, 0)] {
         let table = [
             (UPSERT, 0),
             ("cursor: updated_at, deletes: hard", 1),
@@ -57,7 +57,7 @@ fn an_empty_source_removes_nothing() {
 #[test]
 fn a_source_with_the_same_rows_simply_goes_on() {
     for keys in ["cursor: updated_at, deletes: hard", "load: full"] {
-        let pair = loaded(Kind::Postgres, keys, 200);
+        let pair = loaded(Dbms::Postgres, keys, 200);
         let _other = move_source(&pair, keys, (1..5).chain(1000..1200));
         assert_has(&pair.sync(), json!({"kind": "full", "read": 204}));
         assert_eq!(pair.target.count("t WHERE v = 'moved'"), 204);
@@ -66,7 +66,7 @@ fn a_source_with_the_same_rows_simply_goes_on() {
 
 #[test]
 fn as_many_rows_but_other_ones_replace_the_table_only_by_force() {
-    let pair = loaded(Kind::Postgres, "load: full", 200);
+    let pair = loaded(Dbms::Postgres, "load: full", 200);
     let _other = move_source(&pair, "load: full", 5000..5203);
     pair.run(&["run", "--full"]).exits(1).says("203 of the target's 203 rows");
     assert_eq!(pair.target.count("t WHERE v = 'moved'"), 0);
@@ -76,7 +76,7 @@ fn as_many_rows_but_other_ones_replace_the_table_only_by_force() {
 
 #[test]
 fn the_same_source_may_be_emptied() {
-    let pair = loaded(Kind::Sqlite, "load: full", 200);
+    let pair = loaded(Dbms::Sqlite, "load: full", 200);
     pair.source.execute("DELETE FROM t");
     pair.sync();
     assert_eq!(pair.target.count("t"), 0);

@@ -4,7 +4,7 @@ use rusqlite::Connection;
 use serde_json::json;
 use strandline_testkit::Project;
 
-use crate::pair::assert_has;
+use crate::cli::pair::assert_has;
 
 macro_rules! format_1 {
     ($name:literal) => {

@@ -1,12 +1,12 @@
 //! `verify`, and `verify --repair`.
 
 use serde_json::json;
-use strandline_testkit::{Database, Kind, Project};
+use strandline_testkit::{Database, Dbms, Project};
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 /// Row 1 is missing, row 2 differs, and row 9 is extra.
-fn damaged(kind: Kind, keys: &str) -> Pair {
+fn damaged(kind: Dbms, keys: &str) -> Pair {
     let pair = Pair::new(kind, &format!("{UPSERT}, {keys}"));
     pair.sync();
     pair.target.execute(
@@ -27,7 +27,7 @@ fn equal_copy_exits_0_and_status_says_when() {
 
 #[test]
 fn damage_is_reported_with_keys_and_columns_and_left_as_it_is() {
-    for kind in [Kind::Sqlite, Kind::Postgres] {
+    for kind in [Dbms::Sqlite, Dbms::Postgres] {
         let pair = damaged(kind, "deletes: hard");
         let found = pair.exits(3, &["verify"])["objects"][0].take();
         assert_has(
@@ -45,7 +45,7 @@ fn damage_is_reported_with_keys_and_columns_and_left_as_it_is() {
 
 #[test]
 fn repair_rewrites_only_the_wrong_rows() {
-    let pair = damaged(Kind::Postgres, "deletes: hard");
+    let pair = damaged(Dbms::Postgres, "deletes: hard");
     let version = "SELECT xmin::text FROM t WHERE id = 3";
     let before = pair.target.value(version);
     assert_has(&pair.object(&["verify", "--repair"]), json!({"kind": "repair", "repaired": 3}));
@@ -56,11 +56,11 @@ fn repair_rewrites_only_the_wrong_rows() {
 
 #[test]
 fn extra_rows_are_marked_with_soft_deletes_and_otherwise_only_counted() {
-    let soft = damaged(Kind::Sqlite, "deletes: soft");
+    let soft = damaged(Dbms::Sqlite, "deletes: soft");
     soft.json(&["verify", "--repair"]);
     assert_eq!(soft.target.lines("SELECT id FROM t WHERE _deleted_at IS NOT NULL"), ["9"]);
     assert_has(&soft.object(&["verify"]), json!({"extra": 0}));
-    let ignoring = damaged(Kind::Sqlite, "");
+    let ignoring = damaged(Dbms::Sqlite, "");
     assert_has(&ignoring.object(&["verify", "--repair"]), json!({"extra": 1, "repaired": 2}));
     assert_eq!(ignoring.ids(), "1 2 3 9");
     assert_has(&ignoring.object(&["verify"]), json!({"extra": 1}));
@@ -78,7 +78,7 @@ fn repair_stays_under_max_deletes() {
 
 #[test]
 fn rows_changed_since_the_last_run_are_pending_not_damage() {
-    for kind in [Kind::Sqlite, Kind::Postgres] {
+    for kind in [Dbms::Sqlite, Dbms::Postgres] {
         let pair = Pair::new(kind, UPSERT);
         pair.sync();
         pair.update(1, "04-01");
@@ -179,7 +179,7 @@ fn repair_of_an_emptied_table_that_fails_halfway_leaves_no_gap() {
 
 #[test]
 fn repair_leaves_an_archive_its_first_versions() {
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         let pair = Pair::new(kind, "load: append, cursor: created_at");
         pair.sync();
         pair.update(1, "04-01");

@@ -1,15 +1,15 @@
 //! What the user keeps out of the copy stays out.
 
 use serde_json::json;
-use strandline_testkit::{Database, Kind, Project};
+use strandline_testkit::{Database, Dbms, Project};
 
-use crate::mistakes::assert_no_file_holds;
-use crate::pair::*;
+use crate::cli::mistakes::assert_no_file_holds;
+use crate::cli::pair::*;
 
 const SECRET: &str = "078-05-1120";
 
 /// The source's `t` also has `ssn`, with the secret in every row.
-fn with_secret(kind: Kind, task_keys: &str) -> Pair {
+fn with_secret(kind: Dbms, task_keys: &str) -> Pair {
     let pair = Pair::new(kind, "");
     pair.source.execute(&format!("ALTER TABLE t ADD ssn VARCHAR(20) DEFAULT '{SECRET}'"));
     pair.set_task(task_keys);
@@ -43,7 +43,7 @@ fn exclude_lists_of_defaults_patterns_and_the_object_add_up() {
         "objects: {'*': {exclude: [ssn]}, 't*': {exclude: [v]}}",
     ];
     for task in tasks {
-        let pair = with_secret(Kind::Sqlite, task);
+        let pair = with_secret(Dbms::Sqlite, task);
         pair.sync();
         assert_eq!(columns(&pair), "id created_at updated_at", "{task}");
     }
@@ -51,7 +51,7 @@ fn exclude_lists_of_defaults_patterns_and_the_object_add_up() {
 
 #[test]
 fn view_with_an_entry_of_its_own_is_covered_by_a_patterns_exclude() {
-    let pair = with_secret(Kind::Postgres, "objects: {'public.*': {exclude: [ssn]}, people: }");
+    let pair = with_secret(Dbms::Postgres, "objects: {'public.*': {exclude: [ssn]}, people: }");
     pair.source.execute("CREATE VIEW people AS SELECT * FROM t");
     pair.sync();
     assert_eq!(pair.target.count("people"), 3);
@@ -60,7 +60,7 @@ fn view_with_an_entry_of_its_own_is_covered_by_a_patterns_exclude() {
 
 #[test]
 fn exclude_takes_patterns_in_any_case_which_also_cover_later_columns() {
-    let pair = with_secret(Kind::Sqlite, "objects: {'*': {exclude: ['*SSN*', '?reated_at', 'card_*']}}");
+    let pair = with_secret(Dbms::Sqlite, "objects: {'*': {exclude: ['*SSN*', '?reated_at', 'card_*']}}");
     assert_has(&pair.sync(), json!({"warnings": []}));
     pair.source.execute(&format!("ALTER TABLE t ADD spouse_ssn TEXT DEFAULT '{SECRET}'"));
     rename(&pair, "ssn", "own_ssn");
@@ -74,7 +74,7 @@ fn exclude_takes_patterns_in_any_case_which_also_cover_later_columns() {
 fn object_takes_back_an_inherited_exclusion_only_by_saying_so() {
     for (own, expected) in [("['!v']", "id v updated_at"), ("null", "id v created_at updated_at ssn")] {
         let task = format!("defaults: {{exclude: [ssn, v, created_at]}}\nobjects: {{t: {{exclude: {own}}}}}");
-        let pair = with_secret(Kind::Sqlite, &task);
+        let pair = with_secret(Dbms::Sqlite, &task);
         pair.sync();
         assert_eq!(columns(&pair), expected);
     }
@@ -82,7 +82,7 @@ fn object_takes_back_an_inherited_exclusion_only_by_saying_so() {
 
 #[test]
 fn renamed_withheld_column_stops_the_run_until_the_config_says_which() {
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         let task =
             |own| format!("defaults: {{{UPSERT}, exclude: [ssn]}}\nobjects: {{t: {{exclude: [{own}]}}}}");
         let pair = with_secret(kind, &task(""));
@@ -103,7 +103,7 @@ fn renamed_withheld_column_stops_the_run_until_the_config_says_which() {
 
 #[test]
 fn column_that_appears_runs_after_a_withheld_one_left_is_copied_only_by_an_exception() {
-    let pair = with_secret(Kind::Sqlite, "objects: {t: {exclude: [ssn]}}");
+    let pair = with_secret(Dbms::Sqlite, "objects: {t: {exclude: [ssn]}}");
     pair.sync();
     pair.source.execute("ALTER TABLE t DROP COLUMN ssn");
     assert_mentions(&pair.sync()["warnings"], &["ssn"]);
@@ -116,7 +116,7 @@ fn column_that_appears_runs_after_a_withheld_one_left_is_copied_only_by_an_excep
 
 #[test]
 fn withheld_column_that_is_set_aside_for_a_new_one_of_its_name_stops_the_run() {
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         let pair = with_secret(kind, "objects: {t: {exclude: [ssn]}}");
         pair.sync();
         rename(&pair, "ssn", "legacy");
@@ -130,7 +130,7 @@ fn withheld_column_that_is_set_aside_for_a_new_one_of_its_name_stops_the_run() {
 
 #[test]
 fn other_columns_come_and_go_around_a_withheld_one() {
-    let pair = with_secret(Kind::Sqlite, "objects: {t: {exclude: [ssn], removed_columns: drop}}");
+    let pair = with_secret(Dbms::Sqlite, "objects: {t: {exclude: [ssn], removed_columns: drop}}");
     pair.sync();
     rename(&pair, "updated_at", "changed_at");
     pair.sync();
@@ -141,7 +141,7 @@ fn other_columns_come_and_go_around_a_withheld_one() {
 
 #[test]
 fn reset_or_dropped_table_does_not_release_a_renamed_column() {
-    let pair = with_secret(Kind::Sqlite, "objects: {'*': {exclude: ['ss?']}}");
+    let pair = with_secret(Dbms::Sqlite, "objects: {'*': {exclude: ['ss?']}}");
     pair.sync();
     rename(&pair, "ssn", "tax_id");
     pair.target.execute("DROP TABLE t");
@@ -154,7 +154,7 @@ fn reset_or_dropped_table_does_not_release_a_renamed_column() {
 #[test]
 fn renamed_withheld_column_reaches_no_file() {
     for keys in ["load: full", CHANGES] {
-        let source = with_secret(Kind::Sqlite, "").source;
+        let source = with_secret(Dbms::Sqlite, "").source;
         let task = format!("defaults: {{exclude: [ssn]}}\nobjects: {{t: {{{keys}}}}}");
         let project = Project::between(source.url(), "{url: out, format: csv}", &task);
         project.json(&["run"]);

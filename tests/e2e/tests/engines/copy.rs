@@ -1,7 +1,7 @@
 //! A source with the table `t`, a target, and a project between them.
 
 use serde_json::Value;
-use strandline_testkit::{Database, Kind, Outcome, Project};
+use strandline_testkit::{Database, Dbms, Outcome, Project};
 
 pub struct Copy {
     pub source: Database,
@@ -10,7 +10,7 @@ pub struct Copy {
 }
 
 impl Copy {
-    pub fn new(from: Kind, to: Kind, source_sql: &str, object_keys: &str) -> Self {
+    pub fn new(from: Dbms, to: Dbms, source_sql: &str, object_keys: &str) -> Self {
         Self::between(Database::new(from), Database::new(to), source_sql, object_keys)
     }
 
@@ -54,6 +54,6 @@ impl Copy {
     }
 }
 
-pub fn every_pair() -> impl Iterator<Item = (Kind, Kind)> {
-    Kind::ALL.into_iter().flat_map(|from| Kind::ALL.map(|to| (from, to)))
+pub fn every_pair() -> impl Iterator<Item = (Dbms, Dbms)> {
+    Dbms::ALL.into_iter().flat_map(|from| Dbms::ALL.map(|to| (from, to)))
 }

@@ -2,7 +2,7 @@
 
 use strandline_testkit::{Database, Project, Server, unique_name, wait_for, wait_until};
 
-use crate::copy::Copy;
+use crate::engines::copy::Copy;
 
 const TWO_ROWS: &str =
     "CREATE TABLE t (id int PRIMARY KEY, v varchar(9)); INSERT INTO t VALUES (1, 'a'), (2, 'b')";

@@ -136,7 +136,7 @@ fn check_finds_a_missing_right_and_the_documented_ones_suffice() {
 }
 
 #[test]
-fn c9_a_lax_server_in_another_zone_with_no_infile_and_small_packets_changes_nothing() {
+fn a_lax_server_in_another_zone_with_no_infile_and_small_packets_changes_nothing() {
     let server = OwnServer::start(Server::Mariadb, &[]);
     let session = server.database();
     session.execute(
@@ -150,7 +150,7 @@ fn c9_a_lax_server_in_another_zone_with_no_infile_and_small_packets_changes_noth
     let project =
         Project::between(session.url(), session.url(), "target_schema: copy\nobjects: {t: {cursor: wall}}");
     project.run(&["check"]).success().says("local_infile");
-    // Taken for UTC, the newest stamp would be in the future.
+    // Taken for UTC, the newest timestamp would be in the future.
     let newest = session.value("SELECT date_format(max(wall), '%Y-%m-%dT%T') FROM t");
     assert_eq!(project.json(&["run"])["objects"][0]["watermark"], newest);
     assert_eq!(session.lines("SELECT * FROM copy.t"), session.lines("SELECT * FROM t"));

@@ -3,7 +3,7 @@
 use serde_json::json;
 use strandline_testkit::{Database, OwnServer, Server, wait_for};
 
-use crate::copy::Copy;
+use crate::engines::copy::Copy;
 
 #[test]
 fn a_sweep_keeps_composite_keys_in_any_character_set() {

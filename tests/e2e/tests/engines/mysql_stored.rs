@@ -1,7 +1,7 @@
 //! What a release stored in MySQL or MariaDB must open whole in every later one. The fixtures are never made anew.
 
 use serde_json::json;
-use strandline_model::data::digest::short_hash;
+use strandline_data::digest::short_hash;
 use strandline_testkit::{Database, Project, Server, repository};
 
 const TABLES: [&str; 5] = ["Mirror", "Keyed", "Keyless", "Log", "plain"];

@@ -1,15 +1,15 @@
 //! MySQL as a target: its limits, the user's own tables, and DDL that commits.
 
-use strandline_testkit::Kind::{Mariadb, Postgres, Sqlite};
+use strandline_testkit::Dbms::{Mariadb, Postgres, Sqlite};
 use strandline_testkit::{Database, wait_for};
 
-use crate::copy::Copy;
+use crate::engines::copy::Copy;
 
 const TWO_ROWS: &str =
     "CREATE TABLE t (id int PRIMARY KEY, v varchar(9)); INSERT INTO t VALUES (1, 'a'), (2, 'b')";
 
 #[test]
-fn s5_a_table_of_800_text_columns_loads_and_a_row_too_full_is_named() {
+fn a_table_of_800_text_columns_loads_and_a_row_too_full_is_named() {
     let columns: Vec<String> = (0..800).map(|at| format!("c{at} varchar(255)")).collect();
     let sql = format!(
         "CREATE TABLE t (id int PRIMARY KEY, {}); INSERT INTO t VALUES (1{})",
@@ -41,7 +41,7 @@ fn long_text_keys_share_the_index_and_one_past_it_is_named() {
 }
 
 #[test]
-fn t3_what_the_users_column_would_change_in_silence_is_quarantined() {
+fn what_the_users_column_would_change_in_silence_is_quarantined() {
     let sql = "CREATE TABLE t (id int PRIMARY KEY, at timestamp, code text, size text, old text, b bytea, n int,
             tags text, ratio float8);
         INSERT INTO t (id, n) SELECT id, 0 FROM generate_series(1, 10) AS id;
@@ -65,7 +65,7 @@ fn t3_what_the_users_column_would_change_in_silence_is_quarantined() {
 }
 
 #[test]
-fn t1_a_full_load_keeps_what_hangs_on_the_table() {
+fn a_full_load_keeps_what_hangs_on_the_table() {
     let additions = [
         "CREATE VIEW shown AS SELECT v FROM t",
         "CREATE INDEX by_v ON t (v)",
@@ -88,7 +88,7 @@ fn t1_a_full_load_keeps_what_hangs_on_the_table() {
 }
 
 #[test]
-fn t1_rows_that_another_database_refers_to_are_updated_in_place() {
+fn rows_that_another_database_refers_to_are_updated_in_place() {
     let (copy, other) = (Copy::new(Mariadb, Mariadb, TWO_ROWS, ""), Database::mariadb());
     copy.run();
     other.execute(&format!(
@@ -106,7 +106,7 @@ fn t1_rows_that_another_database_refers_to_are_updated_in_place() {
 }
 
 #[test]
-fn t6_a_swap_whose_fence_was_cut_is_finished_by_the_retry() {
+fn a_swap_whose_fence_was_cut_is_finished_by_the_retry() {
     let copy = Copy::new(Mariadb, Mariadb, TWO_ROWS, "");
     copy.run();
     copy.source.execute("UPDATE t SET v = 'new'");

@@ -1,11 +1,11 @@
 //! V4 and V9: MySQL's own types, and its loose comparisons.
 
-use strandline_testkit::Kind::{self, Mariadb, Postgres, Sqlite};
+use strandline_testkit::Dbms::{self, Mariadb, Postgres, Sqlite};
 
-use crate::copy::Copy;
+use crate::engines::copy::Copy;
 
 #[test]
-fn v4_odd_types_arrive_exact() {
+fn odd_types_arrive_exact() {
     let sql = "CREATE TABLE t (id int PRIMARY KEY, flag tinyint(1), span time(1), one bit(1), bits bit(64), tags set('a','b'),
             y year, f float, emoji varchar(2) CHARSET utf8mb4, old varchar(5) CHARSET latin1, z int(5) zerofill);
         INSERT INTO t VALUES (1, 5, '838:59:59', 1, 18446744073709551615, 'b,a', 2155, 16777215, '📦', 'Köln€', 42),
@@ -41,10 +41,10 @@ fn v4_odd_types_arrive_exact() {
 }
 
 #[test]
-fn v4_unsigned_bigint_is_a_key_and_a_cursor() {
+fn unsigned_bigint_is_a_key_and_a_cursor() {
     let sql = "CREATE TABLE t (id bigint unsigned PRIMARY KEY);
         INSERT INTO t VALUES (0), (9223372036854775807), (9223372036854775808), (18446744073709551614)";
-    for target in Kind::ALL {
+    for target in Dbms::ALL {
         let copy = Copy::new(Mariadb, target, sql, "cursor: id, deletes: hard");
         copy.run();
         copy.source.execute(
@@ -60,11 +60,11 @@ fn v4_unsigned_bigint_is_a_key_and_a_cursor() {
 }
 
 #[test]
-fn v4_zero_dates_stay_in_mysql_and_are_null_elsewhere_with_a_warning() {
+fn zero_dates_stay_in_mysql_and_are_null_elsewhere_with_a_warning() {
     let sql =
         "SET sql_mode = ''; CREATE TABLE t (id int PRIMARY KEY, d date, at datetime, ts timestamp NULL);
         INSERT INTO t VALUES (1, '2024-01-05', '2024-01-05', NULL)";
-    for target in Kind::ALL {
+    for target in Dbms::ALL {
         let copy = Copy::new(Mariadb, target, sql, "cursor: at");
         copy.run();
         copy.source.execute("INSERT INTO t VALUES (0, 0, 0, 0)");
@@ -81,13 +81,13 @@ fn v4_zero_dates_stay_in_mysql_and_are_null_elsewhere_with_a_warning() {
 }
 
 #[test]
-fn v4_a_day_that_no_calendar_has_is_named() {
+fn a_day_that_no_calendar_has_is_named() {
     let sql = "SET sql_mode = ''; CREATE TABLE t (id int PRIMARY KEY, d date); INSERT INTO t VALUES (7, '2024-00-10')";
     Copy::new(Mariadb, Postgres, sql, "").fails().says("id=7").says("2024-00-10");
 }
 
 #[test]
-fn c6_enum_and_loosely_sorted_keys_are_each_read_once() {
+fn enum_and_loosely_sorted_keys_are_each_read_once() {
     let sql = "CREATE TABLE t (size enum('small','medium','large','2'), name varchar(9), PRIMARY KEY (size, name));
         INSERT INTO t SELECT size, name FROM (SELECT 1 AS size UNION SELECT 2 UNION SELECT 3 UNION SELECT 4) AS sizes,
             (SELECT 'a' AS name UNION SELECT 'B' UNION SELECT 'é' UNION SELECT 'z''\\\\') AS names";
@@ -105,7 +105,7 @@ fn c6_enum_and_loosely_sorted_keys_are_each_read_once() {
 const LOOK_ALIKES: &str = "CREATE TABLE t (k text PRIMARY KEY, v text); INSERT INTO t VALUES ('a', 'x'), ('A', 'x'), ('a ', 'x'), ('á', 'x')";
 
 #[test]
-fn v9_keys_and_values_that_differ_by_case_or_space_stay_apart() {
+fn keys_and_values_that_differ_by_case_or_space_stay_apart() {
     for load in ["load: full", "load: upsert"] {
         let copy = Copy::new(Postgres, Mariadb, LOOK_ALIKES, load);
         copy.run();
@@ -116,14 +116,14 @@ fn v9_keys_and_values_that_differ_by_case_or_space_stay_apart() {
 }
 
 #[test]
-fn v9_a_users_loose_key_names_the_row_that_it_cannot_take() {
+fn a_users_loose_key_names_the_row_that_it_cannot_take() {
     let copy = Copy::new(Postgres, Mariadb, LOOK_ALIKES, "load: upsert");
     copy.target.execute("CREATE TABLE t (k varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY, v text)");
     copy.fails().says("k=").says("Duplicate entry");
 }
 
 #[test]
-fn v1_what_mysql_lacks_is_kept_as_text_or_named() {
+fn what_mysql_lacks_is_kept_as_text_or_named() {
     let long = "1234567890".repeat(8);
     let sql = format!(
         "CREATE TABLE t (id int PRIMARY KEY, n numeric, j json, f float8, m numeric(5,2), at timestamptz, d date);

@@ -1,8 +1,8 @@
 //! A small library's tables through every pair of databases.
 
-use strandline_testkit::{Database, Kind, Project};
+use strandline_testkit::{Database, Dbms, Project};
 
-use crate::copy::every_pair;
+use crate::engines::copy::every_pair;
 
 const LIBRARY: &str = "
     CREATE TABLE books (id INTEGER PRIMARY KEY, title VARCHAR(80), price NUMERIC(6,2), published DATE, changed STAMP);
@@ -35,7 +35,7 @@ fn a_library_and_its_changes_go_through_every_pair() {
     for (from, to) in every_pair() {
         let (source, target) = (Database::new(from), Database::new(to));
         source.execute(
-            &LIBRARY.replace("STAMP", if from == Kind::Postgres { "TIMESTAMP" } else { "DATETIME" }),
+            &LIBRARY.replace("STAMP", if from == Dbms::Postgres { "TIMESTAMP" } else { "DATETIME" }),
         );
         let keys = "objects: {'*': , books: {cursor: changed, deletes: hard}}";
         let project = Project::between(source.url(), target.url(), keys);

@@ -2,9 +2,9 @@
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use strandline_testkit::{Database, Kind, Project, Row};
+use strandline_testkit::{Database, Dbms, Project, Row};
 
-use crate::samples::{Shape, types_of};
+use crate::engines::samples::{Shape, types_of};
 
 const ROWS: usize = 60;
 
@@ -38,14 +38,14 @@ fn assert_holds(database: &Database, types: &[(&str, Shape)], expected: &[Row], 
     }
 }
 
-fn from(system: Kind) {
+fn from(system: Dbms) {
     let seed = std::env::var("STRANDLINE_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
     let (mut random, types, source) = (StdRng::seed_from_u64(seed), types_of(system), Database::new(system));
     let columns: Vec<String> =
         types.iter().enumerate().map(|(at, (name, _))| format!("c{at} {name}")).collect();
     source.execute(&format!("CREATE TABLE t (id int PRIMARY KEY, {})", columns.join(", ")));
-    let by_insert = (Kind::Mariadb, "?local-infile=false");
-    for (to, options) in Kind::ALL.map(|to| (to, "")).into_iter().chain([by_insert]) {
+    let by_insert = (Dbms::Mariadb, "?local-infile=false");
+    for (to, options) in Dbms::ALL.map(|to| (to, "")).into_iter().chain([by_insert]) {
         let (target, context) = (Database::new(to), format!("{system:?} to {to:?}{options}, seed {seed}"));
         let project = Project::between(
             source.url(),
@@ -65,15 +65,15 @@ fn from(system: Kind) {
 
 #[test]
 fn random_values_from_postgres_arrive_exact() {
-    from(Kind::Postgres);
+    from(Dbms::Postgres);
 }
 
 #[test]
 fn random_values_from_mariadb_arrive_exact() {
-    from(Kind::Mariadb);
+    from(Dbms::Mariadb);
 }
 
 #[test]
 fn random_values_from_sqlite_arrive_exact() {
-    from(Kind::Sqlite);
+    from(Dbms::Sqlite);
 }

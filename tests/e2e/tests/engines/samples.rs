@@ -3,7 +3,7 @@
 use chrono::{DateTime, NaiveDate};
 use rand::RngExt;
 use rand::rngs::StdRng;
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Shape {
@@ -35,7 +35,7 @@ const fn unsigned(bits: u32) -> Shape {
     Shape::Integer(0, (1 << bits) - 1)
 }
 
-pub fn types_of(system: Kind) -> Vec<(&'static str, Shape)> {
+pub fn types_of(system: Dbms) -> Vec<(&'static str, Shape)> {
     let everywhere = [
         ("bigint", signed(64)),
         ("double precision", Shape::Float64),
@@ -48,7 +48,7 @@ pub fn types_of(system: Kind) -> Vec<(&'static str, Shape)> {
     let on_servers =
         [("smallint", signed(16)), ("int", signed(32)), ("numeric(65,30)", Shape::Decimal(35, 30))];
     let own: &[_] = match system {
-        Kind::Postgres => &[
+        Dbms::Postgres => &[
             ("boolean", Shape::Bool),
             ("real", Shape::Float32),
             ("numeric", Shape::Decimal(70, 40)),
@@ -60,7 +60,7 @@ pub fn types_of(system: Kind) -> Vec<(&'static str, Shape)> {
             ("timestamptz", Shape::Stamp(1, 9999)),
             ("text[]", Shape::Array),
         ],
-        Kind::Mariadb => &[
+        Dbms::Mariadb => &[
             ("tinyint(1)", signed(8)),
             ("tinyint unsigned", unsigned(8)),
             ("smallint unsigned", unsigned(16)),
@@ -79,7 +79,7 @@ pub fn types_of(system: Kind) -> Vec<(&'static str, Shape)> {
             ("datetime(6)", Shape::Stamp(1, 9999)),
             ("timestamp(6) NULL", Shape::Stamp(1971, 2037)),
         ],
-        Kind::Sqlite => &[
+        Dbms::Sqlite => &[
             ("boolean", Shape::Bool),
             ("blob", Shape::Bytes),
             ("uuid", Shape::Uuid),
@@ -89,7 +89,7 @@ pub fn types_of(system: Kind) -> Vec<(&'static str, Shape)> {
             ("", Shape::Text(9)),
         ],
     };
-    [&everywhere[..], if system == Kind::Sqlite { &[] } else { &on_servers }, own].concat()
+    [&everywhere[..], if system == Dbms::Sqlite { &[] } else { &on_servers }, own].concat()
 }
 
 fn text(random: &mut StdRng, length: usize) -> String {
@@ -170,26 +170,26 @@ impl Shape {
         self.plain(&spelling)
     }
 
-    pub fn literal(self, system: Kind, value: &str) -> String {
-        let escaped = if system == Kind::Mariadb { value.replace('\\', "\\\\") } else { value.to_owned() };
+    pub fn literal(self, system: Dbms, value: &str) -> String {
+        let escaped = if system == Dbms::Mariadb { value.replace('\\', "\\\\") } else { value.to_owned() };
         let string = format!("'{}'", escaped.replace('\'', "''"));
         match (self, system) {
-            (Self::Bytes, Kind::Postgres) => format!("'\\x{value}'"),
+            (Self::Bytes, Dbms::Postgres) => format!("'\\x{value}'"),
             (Self::Bytes, _) => format!("x'{value}'"),
             (Self::Array, _) => format!("ARRAY(SELECT json_array_elements_text({string}))"),
             (Self::Bits(_), _) => value.to_owned(),
-            (Self::Float32, Kind::Mariadb) => format!("{:e}", f64::from(value.parse::<f32>().unwrap())),
+            (Self::Float32, Dbms::Mariadb) => format!("{:e}", f64::from(value.parse::<f32>().unwrap())),
             _ => string,
         }
     }
 
     /// An expression that shows all of the column's value as text.
-    pub fn shown(self, system: Kind, column: &str) -> String {
+    pub fn shown(self, system: Dbms, column: &str) -> String {
         match (self, system) {
-            (Self::Bytes, Kind::Mariadb) => format!("concat('\\\\x', lower(hex({column})))"),
-            (Self::Float32, Kind::Mariadb) => format!("{column} * 1e0"),
-            (Self::Bits(_), Kind::Mariadb) => format!("{column} + 0"),
-            (Self::Array, Kind::Postgres) => format!("to_json({column})"),
+            (Self::Bytes, Dbms::Mariadb) => format!("concat('\\\\x', lower(hex({column})))"),
+            (Self::Float32, Dbms::Mariadb) => format!("{column} * 1e0"),
+            (Self::Bits(_), Dbms::Mariadb) => format!("{column} + 0"),
+            (Self::Array, Dbms::Postgres) => format!("to_json({column})"),
             _ => column.to_owned(),
         }
     }

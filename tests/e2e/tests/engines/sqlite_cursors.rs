@@ -1,8 +1,8 @@
 //! C11: the many spellings of a SQLite cursor.
 
-use strandline_testkit::Kind::{Postgres, Sqlite};
+use strandline_testkit::Dbms::{Postgres, Sqlite};
 
-use crate::copy::Copy;
+use crate::engines::copy::Copy;
 
 const CURSOR: &str = "cursor: at, lookback: 0";
 
@@ -24,7 +24,7 @@ fn follows(copy: &Copy, values: &[&str]) {
 }
 
 #[test]
-fn c11_mixed_spellings_in_a_datetime_miss_no_change() {
+fn mixed_spellings_in_a_datetime_miss_no_change() {
     for target in [Sqlite, Postgres] {
         let copy = Copy::new(Sqlite, target, &table("DATETIME", "'2024-01-05T01:00:00Z'"), CURSOR);
         let later = [
@@ -43,13 +43,13 @@ fn c11_mixed_spellings_in_a_datetime_miss_no_change() {
 }
 
 #[test]
-fn c11_text_stamps_miss_no_change() {
+fn text_stamps_miss_no_change() {
     let copy = Copy::new(Sqlite, Sqlite, &table("TEXT", "'2024-01-05T10:00:00Z'"), CURSOR);
     follows(&copy, &["'2024-01-05 10:00:01'", "'2024-01-05 10:00:01.123456789+00:00'", "'2024-01-06'"]);
 }
 
 #[test]
-fn c11_epoch_numbers_miss_no_change() {
+fn epoch_numbers_miss_no_change() {
     for declared in ["INTEGER", "REAL", "TEXT", ""] {
         let copy = Copy::new(Sqlite, Sqlite, &table(declared, "999999999"), CURSOR);
         follows(&copy, &["1704448800", "1704448801"]);
@@ -57,7 +57,7 @@ fn c11_epoch_numbers_miss_no_change() {
 }
 
 #[test]
-fn c11_a_mix_that_has_no_order_is_named() {
+fn a_mix_that_has_no_order_is_named() {
     let cases = [
         (
             "TEXT",
@@ -83,7 +83,7 @@ fn c11_a_mix_that_has_no_order_is_named() {
 }
 
 #[test]
-fn c11_a_stamp_among_epoch_integers_is_not_missed() {
+fn a_stamp_among_epoch_integers_is_not_missed() {
     let copy = Copy::new(Sqlite, Sqlite, &table("INTEGER", "1704448800"), CURSOR);
     copy.run();
     copy.source.execute("INSERT INTO t VALUES (1, '2024-01-05 11:00:00')");

@@ -1,9 +1,9 @@
 //! SQLite files: missing, shared, locked, and with the user's own objects in them.
 
-use strandline_testkit::Kind::Sqlite;
+use strandline_testkit::Dbms::Sqlite;
 use strandline_testkit::{Database, Project};
 
-use crate::copy::Copy;
+use crate::engines::copy::Copy;
 
 const TWO_ROWS: &str =
     "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'a'), (2, 'b')";
@@ -61,7 +61,7 @@ fn one_file_is_source_and_target_of_many_writers() {
 }
 
 #[test]
-fn t1_a_full_load_keeps_views_indexes_triggers_and_child_rows() {
+fn a_full_load_keeps_views_indexes_triggers_and_child_rows() {
     let copy = Copy::new(Sqlite, Sqlite, TWO_ROWS, "");
     copy.run();
     let additions = [

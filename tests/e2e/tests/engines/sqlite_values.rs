@@ -1,14 +1,14 @@
 //! SQLite's loose types, as a source and as a target.
 
-use strandline_testkit::Kind::{Mariadb, Postgres, Sqlite};
+use strandline_testkit::Dbms::{Mariadb, Postgres, Sqlite};
 
-use crate::copy::Copy;
+use crate::engines::copy::Copy;
 
 const TEXT_IN_INTEGER: &str =
     "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO t VALUES (1, 7), (2, 'n/a'), (3, NULL)";
 
 #[test]
-fn v5_text_in_an_integer_column_is_named_or_quarantined() {
+fn text_in_an_integer_column_is_named_or_quarantined() {
     for target in [Postgres, Mariadb] {
         let copy = Copy::new(Sqlite, target, TEXT_IN_INTEGER, "");
         copy.fails().says("id=2").says("`n`").says("`n/a`");
@@ -19,7 +19,7 @@ fn v5_text_in_an_integer_column_is_named_or_quarantined() {
 }
 
 #[test]
-fn v5_a_copy_to_sqlite_keeps_every_declared_type_and_storage_class() {
+fn a_copy_to_sqlite_keeps_every_declared_type_and_storage_class() {
     let create =
         "CREATE TABLE t (id PRIMARY KEY, a INTEGER, b TEXT, c, d NUMERIC(4,2), e DATETIME, f BLOB, g REAL)";
     let values = [
@@ -81,7 +81,7 @@ fn declared_types_arrive_in_postgres_as_its_own() {
 }
 
 #[test]
-fn c6_keys_in_several_spellings_are_each_read_once_and_not_swept() {
+fn keys_in_several_spellings_are_each_read_once_and_not_swept() {
     let sql = "CREATE TABLE t (sensor INTEGER, at DATETIME, tag, PRIMARY KEY (sensor, at, tag));
         INSERT INTO t VALUES (1, '2024-01-05T09:00:00Z', 10), (1, '2024-01-05 10:00:00', 9), (1, 1704452400, 'a'),
             (1, '2024-01-05T08:00:00', 2), (1, '2024-01-05T08:00:00', 10), (2, '2024-01-05', 1.5)";
@@ -94,7 +94,7 @@ fn c6_keys_in_several_spellings_are_each_read_once_and_not_swept() {
 }
 
 #[test]
-fn c10_a_primary_key_that_holds_null_is_not_trusted() {
+fn a_primary_key_that_holds_null_is_not_trusted() {
     let sql =
         "CREATE TABLE t (code TEXT PRIMARY KEY, n); INSERT INTO t VALUES ('a', 1), (NULL, 2), (NULL, 3)";
     let copy = Copy::new(Sqlite, Sqlite, sql, "");
@@ -103,7 +103,7 @@ fn c10_a_primary_key_that_holds_null_is_not_trusted() {
 }
 
 #[test]
-fn v1_affinity_changes_no_value_and_date_functions_read_the_stamps() {
+fn affinity_changes_no_value_and_date_functions_read_the_stamps() {
     let long = "1234567890".repeat(6);
     let sql = format!(
         "CREATE TABLE t (id bigint PRIMARY KEY, d numeric, m numeric(6,2), f float8, zip text, at timestamptz);
@@ -121,7 +121,7 @@ fn v1_affinity_changes_no_value_and_date_functions_read_the_stamps() {
 }
 
 #[test]
-fn t3_a_value_that_the_users_column_would_change_is_named() {
+fn a_value_that_the_users_column_would_change_is_named() {
     let sql = "CREATE TABLE t (id int PRIMARY KEY, total numeric); INSERT INTO t VALUES (1, 0.12345678901234567890123)";
     let copy = Copy::new(Postgres, Sqlite, sql, "load: upsert");
     copy.target.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, total NUMERIC)");

@@ -9,7 +9,7 @@ fn unfinished(project: &Project) -> Vec<String> {
 }
 
 #[test]
-fn t6_kill_while_a_file_is_written_loses_and_doubles_nothing() {
+fn kill_while_a_file_is_written_loses_and_doubles_nothing() {
     for (object, files) in [("", "events.csv"), ("{load: append, cursor: at}", "events/*.csv")] {
         let source = events(1);
         let project =
@@ -46,7 +46,7 @@ fn full_disk_fails_clearly_and_leaves_the_old_file_whole() {
 }
 
 #[test]
-fn t8_file_that_we_did_not_write_is_replaced_only_by_force() {
+fn file_that_we_did_not_write_is_replaced_only_by_force() {
     let source = events(1);
     let project = project(&source, "format: csv", "objects: {events: }");
     project.write("out/events.csv", "theirs");
@@ -57,7 +57,7 @@ fn t8_file_that_we_did_not_write_is_replaced_only_by_force() {
 }
 
 #[test]
-fn t5_removed_file_is_written_again() {
+fn removed_file_is_written_again() {
     let source = events(1);
     let project = project(&source, "format: csv", "objects: {events: }");
     project.run(&["run"]).success();

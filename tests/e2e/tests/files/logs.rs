@@ -5,7 +5,7 @@ use strandline_testkit::wait_until;
 use super::*;
 
 #[test]
-fn c1_rows_that_share_a_stamp_are_each_appended_once() {
+fn rows_that_share_a_stamp_are_each_appended_once() {
     for (key, second_id) in [("id", 2), ("[]", 1)] {
         let source = events(1);
         source.execute("ALTER TABLE events DROP CONSTRAINT events_pkey");
@@ -77,7 +77,7 @@ fn new_column_appears_in_later_files_and_repeats_no_row() {
 }
 
 #[test]
-fn t7_lost_state_doubles_nothing() {
+fn lost_state_doubles_nothing() {
     let source = events(2);
     let project = project(&source, "format: csv", "objects: {events: {load: append, cursor: at}}");
     project.run(&["run"]).success();

@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn v6_no_name_leads_outside_the_folder() {
+fn no_name_leads_outside_the_folder() {
     let source = Database::sqlite();
     let long = "n".repeat(300);
     let names =

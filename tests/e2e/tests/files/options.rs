@@ -55,7 +55,7 @@ fn compressed_files_of_many_batches_read_back() {
 }
 
 #[test]
-fn c7_empty_table_gives_a_file_with_its_columns() {
+fn empty_table_gives_a_file_with_its_columns() {
     let source = events(0);
     for format in ["csv", "parquet"] {
         let project = project(&source, &format!("format: {format}"), "objects: {events: }");

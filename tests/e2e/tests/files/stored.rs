@@ -2,7 +2,7 @@
 
 use rusqlite::Connection;
 use serde_json::Value;
-use strandline_model::data::digest::short_hash;
+use strandline_data::digest::short_hash;
 
 use super::*;
 

@@ -43,14 +43,14 @@ fn assert_copy_reads_it_back(source: &Database, options: &str, copy_options: &st
 }
 
 #[test]
-fn v2_copy_reads_every_type_back_from_csv() {
+fn copy_reads_every_type_back_from_csv() {
     let source = postgres(TYPED);
     assert_copy_reads_it_back(&source, "format: csv", "");
     assert_copy_reads_it_back(&source, "format: csv, delimiter: ':', null: '0'", ", DELIMITER ':', NULL '0'");
 }
 
 #[test]
-fn v3_copy_tells_null_from_all_that_looks_like_it() {
+fn copy_tells_null_from_all_that_looks_like_it() {
     let source = postgres(
         r#"CREATE TABLE t (v text); INSERT INTO t VALUES (NULL), (''), ('null'), ('\N'), ('NA'), (E'a,"b"\r\n'),
            ('end\'), ('\.'), (E'x\ny'), (' '), ('"'), (E'\r')"#,
@@ -65,7 +65,7 @@ fn v3_copy_tells_null_from_all_that_looks_like_it() {
 }
 
 #[test]
-fn v2_parquet_has_true_types_and_exact_values() {
+fn parquet_has_true_types_and_exact_values() {
     let project = loaded(&postgres(TYPED), "format: parquet");
     let types = duckdb(&project, "SELECT column_type FROM (DESCRIBE 'out/t.parquet')").join(" ");
     assert_eq!(
@@ -96,7 +96,7 @@ fn v2_parquet_has_true_types_and_exact_values() {
 }
 
 #[test]
-fn v2_jsonl_has_real_arrays_objects_and_every_digit() {
+fn jsonl_has_real_arrays_objects_and_every_digit() {
     let source = postgres(TYPED);
     let project = loaded(&source, "format: jsonl");
     source.execute("CREATE TABLE lines (line json)");
@@ -124,7 +124,7 @@ fn value_that_parquet_cannot_hold_is_named() {
 }
 
 #[test]
-fn v4_mysql_edges_are_exact_in_every_format() {
+fn mysql_edges_are_exact_in_every_format() {
     let source = Database::mariadb();
     source.execute(
         "SET sql_mode = ''; CREATE TABLE t (id BIGINT UNSIGNED PRIMARY KEY, tiny TINYINT(1), day DATE, span TIME,
@@ -148,7 +148,7 @@ fn v4_mysql_edges_are_exact_in_every_format() {
 }
 
 #[test]
-fn v8_large_rows_fill_several_row_groups() {
+fn large_rows_fill_several_row_groups() {
     let source = postgres(
         "CREATE TABLE t AS SELECT id, repeat(md5(id::text), 32768) AS body FROM generate_series(1, 40) id",
     );

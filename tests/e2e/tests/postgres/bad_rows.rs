@@ -1,19 +1,19 @@
 //! Rows that the target refuses, or would change.
 
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::pair::{Pair, counts};
+use crate::postgres::pair::{Pair, counts};
 
-on_each_database!(t4_one_row_of_three_is_named_or_quarantined, too_many_bad_rows_fail_the_run);
+on_each_database!(one_row_of_three_is_named_or_quarantined, too_many_bad_rows_fail_the_run);
 
-fn one_too_long(kind: Kind, settings: &str) -> Pair {
+fn one_too_long(kind: Dbms, settings: &str) -> Pair {
     let setup = "CREATE TABLE t (id int PRIMARY KEY, name varchar(20)); INSERT INTO t VALUES (1, 'a'), (2, 'too long'), (3, 'c')";
     let pair = Pair::new(kind, setup, settings);
     pair.target.execute("CREATE TABLE t (id int PRIMARY KEY, name varchar(20) CHECK (length(name) < 5))");
     pair
 }
 
-fn t4_one_row_of_three_is_named_or_quarantined(kind: Kind) {
+fn one_row_of_three_is_named_or_quarantined(kind: Dbms) {
     for load in ["load: full", "load: upsert", "load: append, cursor: id"] {
         let pair = one_too_long(kind, load);
         pair.run_fails().says("id=2");
@@ -35,7 +35,7 @@ fn t4_one_row_of_three_is_named_or_quarantined(kind: Kind) {
     }
 }
 
-fn too_many_bad_rows_fail_the_run(kind: Kind) {
+fn too_many_bad_rows_fail_the_run(kind: Dbms) {
     let pair = one_too_long(kind, "load: full, on_bad_row: quarantine, max_bad_rows: 1");
     pair.source.execute("UPDATE t SET name = 'also long' WHERE id = 3");
     pair.run_fails().says("max_bad_rows");

@@ -2,7 +2,7 @@
 
 use strandline_testkit::Database;
 
-use crate::pair::{Pair, plain_user};
+use crate::postgres::pair::{Pair, plain_user};
 
 #[test]
 fn patterns_double_no_row_of_a_partition_or_a_child() {
@@ -57,7 +57,7 @@ fn a_log_in_that_may_not_read_the_system_identifier_copies() {
 }
 
 #[test]
-fn v7_two_tables_bound_for_one_are_refused() {
+fn two_tables_bound_for_one_are_refused() {
     let pair = Pair::postgres(
         "CREATE SCHEMA a; CREATE SCHEMA b; CREATE TABLE a.users (id int); CREATE TABLE b.users (id int)",
         "",

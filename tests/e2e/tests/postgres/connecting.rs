@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use strandline_testkit::{Outcome, OwnServer, Server, ca_file};
 
-use crate::pair::Pair;
+use crate::postgres::pair::Pair;
 
 /// The table says whether the session that read it was encrypted.
 fn telling_pair() -> Pair {

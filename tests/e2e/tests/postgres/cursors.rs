@@ -1,26 +1,26 @@
 //! Rows at the watermark and at the edges of chunks.
 
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::pair::{Pair, counts};
+use crate::postgres::pair::{Pair, counts};
 
 const STAMPED: &str = "CREATE TABLE t (id int PRIMARY KEY, name varchar(20), at STAMP)";
 const LOADS: [&str; 2] = ["load: upsert, cursor: at", "load: append, cursor: at"];
 
 on_each_database!(
-    c1_a_later_row_with_a_stamp_already_seen_arrives_once,
-    c1_identical_rows_without_a_key_arrive_once_each,
-    c3_more_rows_share_a_stamp_than_fit_a_chunk,
-    c4_a_row_with_a_null_cursor_arrives_once_with_a_warning,
-    c5_a_stamp_with_microseconds_is_appended_once,
-    c6_the_smallest_chunks_give_each_row_once,
-    c7_an_empty_table_is_created_and_idle_runs_change_nothing,
-    c8_a_row_from_the_future_hides_no_change,
-    c10_a_key_that_is_null_is_named,
-    c10_a_key_that_repeats_never_piles_up,
+    a_later_row_with_a_stamp_already_seen_arrives_once,
+    identical_rows_without_a_key_arrive_once_each,
+    more_rows_share_a_stamp_than_fit_a_chunk,
+    a_row_with_a_null_cursor_arrives_once_with_a_warning,
+    a_stamp_with_microseconds_is_appended_once,
+    the_smallest_chunks_give_each_row_once,
+    an_empty_table_is_created_and_idle_runs_change_nothing,
+    a_row_from_the_future_hides_no_change,
+    a_key_that_is_null_is_named,
+    a_key_that_repeats_never_piles_up,
 );
 
-fn c1_a_later_row_with_a_stamp_already_seen_arrives_once(kind: Kind) {
+fn a_later_row_with_a_stamp_already_seen_arrives_once(kind: Dbms) {
     for (cursor, stamp) in [("STAMP", "2024-01-05 10:00:00"), ("date", "2024-01-05")] {
         for load in LOADS {
             let setup = format!(
@@ -35,7 +35,7 @@ fn c1_a_later_row_with_a_stamp_already_seen_arrives_once(kind: Kind) {
     }
 }
 
-fn c1_identical_rows_without_a_key_arrive_once_each(kind: Kind) {
+fn identical_rows_without_a_key_arrive_once_each(kind: Dbms) {
     let pair = Pair::new(kind, "CREATE TABLE t (name varchar(9), at STAMP)", LOADS[1]);
     for copies in 1..=3 {
         pair.source.execute("INSERT INTO t VALUES ('same', '2024-01-05 10:00:00')");
@@ -45,7 +45,7 @@ fn c1_identical_rows_without_a_key_arrive_once_each(kind: Kind) {
     assert_eq!(pair.run()["inserted"], 0);
 }
 
-fn c3_more_rows_share_a_stamp_than_fit_a_chunk(kind: Kind) {
+fn more_rows_share_a_stamp_than_fit_a_chunk(kind: Dbms) {
     let pair = Pair::new(kind, STAMPED, "").with_chunks_of(10);
     pair.configure_task("commit_interval: 7\nobjects: {t: {cursor: at}}");
     for first in [0, 40] {
@@ -58,7 +58,7 @@ fn c3_more_rows_share_a_stamp_than_fit_a_chunk(kind: Kind) {
     pair.assert_nothing_left_behind();
 }
 
-fn c4_a_row_with_a_null_cursor_arrives_once_with_a_warning(kind: Kind) {
+fn a_row_with_a_null_cursor_arrives_once_with_a_warning(kind: Dbms) {
     for load in LOADS {
         let pair = Pair::new(
             kind,
@@ -74,15 +74,15 @@ fn c4_a_row_with_a_null_cursor_arrives_once_with_a_warning(kind: Kind) {
     }
 }
 
-fn c5_a_stamp_with_microseconds_is_appended_once(kind: Kind) {
+fn a_stamp_with_microseconds_is_appended_once(kind: Dbms) {
     let setup = "CREATE TABLE t (name varchar(9), at STAMP); INSERT INTO t VALUES ('a', '2024-01-05 13:28:27.031153')";
     let pair = Pair::new(kind, setup, LOADS[1]);
     assert_eq!([(); 3].map(|()| counts(&pair.run())[0]), [1, 0, 0]);
     pair.assert_equal();
 }
 
-fn c6_the_smallest_chunks_give_each_row_once(kind: Kind) {
-    let exact = if kind == Kind::Mariadb { "CHARACTER SET utf8mb4 COLLATE utf8mb4_bin" } else { "" };
+fn the_smallest_chunks_give_each_row_once(kind: Dbms) {
+    let exact = if kind == Dbms::Mariadb { "CHARACTER SET utf8mb4 COLLATE utf8mb4_bin" } else { "" };
     let setup = format!(
         "CREATE TABLE t (a int, b int, PRIMARY KEY (a, b)); INSERT INTO t VALUES (1, 1), (1, 2), (1, 3), (2, 1);
          CREATE TABLE words (id varchar(9) {exact} PRIMARY KEY);
@@ -97,7 +97,7 @@ fn c6_the_smallest_chunks_give_each_row_once(kind: Kind) {
     }
 }
 
-fn c7_an_empty_table_is_created_and_idle_runs_change_nothing(kind: Kind) {
+fn an_empty_table_is_created_and_idle_runs_change_nothing(kind: Dbms) {
     let pair = Pair::new(kind, STAMPED, LOADS[0]);
     pair.run();
     assert_eq!(pair.target.count("t"), 0);
@@ -109,7 +109,7 @@ fn c7_an_empty_table_is_created_and_idle_runs_change_nothing(kind: Kind) {
     pair.assert_equal();
 }
 
-fn c8_a_row_from_the_future_hides_no_change(kind: Kind) {
+fn a_row_from_the_future_hides_no_change(kind: Dbms) {
     let rows = "INSERT INTO t VALUES (1, 'a', '2099-01-01 00:00:00'), (2, 'b', '2024-01-05 10:00:00')";
     let pair = Pair::new(kind, &format!("{STAMPED}; {rows}"), LOADS[0]);
     pair.run();
@@ -118,12 +118,12 @@ fn c8_a_row_from_the_future_hides_no_change(kind: Kind) {
     pair.assert_equal();
 }
 
-fn c10_a_key_that_is_null_is_named(kind: Kind) {
+fn a_key_that_is_null_is_named(kind: Dbms) {
     let setup = "CREATE TABLE t (code int, at STAMP); INSERT INTO t VALUES (NULL, '2024-01-05 10:00:00')";
     Pair::new(kind, setup, "cursor: at, primary_key: code").run_fails().says("code");
 }
 
-fn c10_a_key_that_repeats_never_piles_up(kind: Kind) {
+fn a_key_that_repeats_never_piles_up(kind: Dbms) {
     let setup = "CREATE TABLE t (code int, name varchar(9), at STAMP);
         INSERT INTO t VALUES (1, 'new', '2024-01-05 10:00:01'), (1, 'old', '2024-01-05 10:00:00')";
     let pair = Pair::new(kind, setup, "cursor: at, primary_key: code");
@@ -138,7 +138,7 @@ fn c10_a_key_that_repeats_never_piles_up(kind: Kind) {
 }
 
 #[test]
-fn c9_wall_clocks_instants_and_filters_keep_their_meaning_across_zones() {
+fn wall_clocks_instants_and_filters_keep_their_meaning_across_zones() {
     let setup = "CREATE TABLE t (id int PRIMARY KEY, at timestamp, instant timestamptz);
         INSERT INTO t VALUES (1, '2024-03-10 02:30', '2024-03-10 02:30Z'), (2, '2024-03-10 01:00', '2024-03-10 08:00Z')";
     let pair = Pair::postgres(setup, "cursor: at, where: \"instant::date = '2024-03-09'\"");

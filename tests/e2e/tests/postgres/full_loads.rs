@@ -1,6 +1,6 @@
 //! A full load swaps tables only when nobody could tell.
 
-use crate::pair::{Pair, counts, plain_user};
+use crate::postgres::pair::{Pair, counts, plain_user};
 
 const ROWS: &str =
     "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT i, i FROM generate_series(1, 100) i";
@@ -21,7 +21,7 @@ fn a_bare_table_is_swapped_and_its_key_keeps_its_name() {
 }
 
 #[test]
-fn t1_whatever_hangs_on_a_table_keeps_it_in_place() {
+fn whatever_hangs_on_a_table_keeps_it_in_place() {
     let pair = Pair::postgres(ROWS, "");
     let (user, _) = plain_user(&pair.target);
     let attachments = [
@@ -62,7 +62,7 @@ fn t1_whatever_hangs_on_a_table_keeps_it_in_place() {
 }
 
 #[test]
-fn t1_a_snapshot_from_before_the_load_still_sees_the_old_rows() {
+fn a_snapshot_from_before_the_load_still_sees_the_old_rows() {
     let pair = Pair::postgres(ROWS, "");
     pair.run();
     let reader = pair.target.session();
@@ -73,7 +73,7 @@ fn t1_a_snapshot_from_before_the_load_still_sees_the_old_rows() {
 }
 
 #[test]
-fn t1_a_polling_reader_sees_the_old_rows_or_the_new() {
+fn a_polling_reader_sees_the_old_rows_or_the_new() {
     let pair = Pair::postgres(ROWS, "").with_chunks_of(10);
     pair.run();
     for round in 1..=3 {

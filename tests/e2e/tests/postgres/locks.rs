@@ -2,7 +2,7 @@
 
 use strandline_testkit::{Session, wait_until};
 
-use crate::pair::Pair;
+use crate::postgres::pair::Pair;
 
 const ROWS: &str = "SELECT i, i FROM generate_series(1, 20) i";
 

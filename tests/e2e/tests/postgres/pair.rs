@@ -1,7 +1,7 @@
 //! A source, a target and a project that copies one to the other.
 
 use serde_json::Value;
-use strandline_testkit::{Database, Kind, Outcome, Project, unique_name};
+use strandline_testkit::{Database, Dbms, Outcome, Project, unique_name};
 
 const BOOKS: [&str; 4] =
     ["_strandline_receipts", "_strandline_rejects", "_strandline_seen", "_strandline_tables"];
@@ -13,14 +13,14 @@ pub struct Pair {
 }
 
 impl Pair {
-    /// `settings` are those of the object `t`. In `setup`, `STAMP` is the type of a stamp with no zone.
-    pub fn new(kind: Kind, setup: &str, settings: &str) -> Self {
+    /// `settings` are those of the object `t`. In `setup`, `STAMP` is the type of a timestamp with no zone.
+    pub fn new(kind: Dbms, setup: &str, settings: &str) -> Self {
         let pair =
             Self { source: Database::new(kind), target: Database::new(kind), project: Project::empty() };
         let stamp = match kind {
-            Kind::Postgres => "timestamp",
-            Kind::Mariadb => "datetime(6)",
-            Kind::Sqlite => "datetime",
+            Dbms::Postgres => "timestamp",
+            Dbms::Mariadb => "datetime(6)",
+            Dbms::Sqlite => "datetime",
         };
         pair.source.execute(&setup.replace("STAMP", stamp));
         pair.configure(settings);
@@ -28,7 +28,7 @@ impl Pair {
     }
 
     pub fn postgres(setup: &str, settings: &str) -> Self {
-        Self::new(Kind::Postgres, setup, settings)
+        Self::new(Dbms::Postgres, setup, settings)
     }
 
     pub fn with_chunks_of(self, rows: u32) -> Self {

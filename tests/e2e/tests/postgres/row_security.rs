@@ -2,7 +2,7 @@
 
 use strandline_testkit::wait_until;
 
-use crate::pair::{Pair, plain_user};
+use crate::postgres::pair::{Pair, plain_user};
 
 const BASE: &str = "CREATE TABLE base AS SELECT generate_series(1, 4) AS id";
 

@@ -2,7 +2,7 @@
 
 use strandline_testkit::Database;
 
-use crate::pair::{Pair, counts};
+use crate::postgres::pair::{Pair, counts};
 
 fn set(database: &Database, setting: &str) {
     database.execute(&format!("ALTER DATABASE {} SET {setting}; SET {setting}", database.name()));

@@ -1,7 +1,7 @@
 //! What a release stored in PostgreSQL must open whole in every later one. The fixtures are never made anew.
 
 use serde_json::json;
-use strandline_model::data::digest::short_hash;
+use strandline_data::digest::short_hash;
 use strandline_testkit::{Database, Project, repository};
 
 const TABLES: [&str; 4] = ["mirror", "keyed", "keyless", "log"];

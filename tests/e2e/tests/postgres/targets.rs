@@ -1,43 +1,43 @@
 //! Targets that someone else has made, filled, dropped or restored.
 
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::pair::Pair;
+use crate::postgres::pair::Pair;
 
 const EVENTS: &str = "CREATE TABLE t (id int PRIMARY KEY, at STAMP);
     INSERT INTO t VALUES (1, '2024-01-01 00:00:00'), (2, '2024-02-01 00:00:00')";
 const LATER: &str = "INSERT INTO t VALUES (3, '2024-03-01 00:00:00'), (4, '2024-04-01 00:00:00')";
 
 on_each_database!(
-    v7_the_source_table_is_refused_as_its_own_target,
-    t1_a_view_and_an_index_survive_a_full_load,
-    t5_a_dropped_table_is_loaded_in_full,
-    t7_lost_state_doubles_nothing,
-    t7_a_second_task_is_refused_the_table,
-    t8_the_users_own_rows_survive_a_first_run,
-    t9_a_restored_target_has_its_gap_filled,
-    t10_a_full_refresh_of_a_log_keeps_what_the_source_pruned,
+    the_source_table_is_refused_as_its_own_target,
+    a_view_and_an_index_survive_a_full_load,
+    a_dropped_table_is_loaded_in_full,
+    lost_state_doubles_nothing,
+    a_second_task_is_refused_the_table,
+    the_users_own_rows_survive_a_first_run,
+    a_restored_target_has_its_gap_filled,
+    a_full_refresh_of_a_log_keeps_what_the_source_pruned,
 );
 
-fn v7_the_source_table_is_refused_as_its_own_target(kind: Kind) {
+fn the_source_table_is_refused_as_its_own_target(kind: Dbms) {
     let pair = Pair::new(kind, EVENTS, "");
     pair.project.configure_task(pair.source.url(), pair.source.url(), "objects: {t: {}}");
     assert_ne!(pair.project.run(&["run"]).says("itself").code, Some(0));
     assert_eq!((pair.source.tables(), pair.source.count("t")), (vec!["t".to_owned()], 2));
 }
 
-fn t1_a_view_and_an_index_survive_a_full_load(kind: Kind) {
+fn a_view_and_an_index_survive_a_full_load(kind: Dbms) {
     let pair = Pair::new(kind, EVENTS, "load: full");
     pair.run();
     pair.target.execute("CREATE VIEW v AS SELECT id FROM t; CREATE INDEX by_time ON t (at)");
     pair.source.execute(&format!("DELETE FROM t WHERE id = 1; {LATER}"));
     pair.run();
     assert_eq!(pair.target.lines("SELECT id FROM v ORDER BY id"), ["2", "3", "4"]);
-    pair.target.execute(if kind == Kind::Mariadb { "DROP INDEX by_time ON t" } else { "DROP INDEX by_time" });
+    pair.target.execute(if kind == Dbms::Mariadb { "DROP INDEX by_time ON t" } else { "DROP INDEX by_time" });
     pair.assert_nothing_left_behind();
 }
 
-fn t5_a_dropped_table_is_loaded_in_full(kind: Kind) {
+fn a_dropped_table_is_loaded_in_full(kind: Dbms) {
     for load in ["upsert", "append"] {
         let pair = Pair::new(kind, EVENTS, &format!("load: {load}, cursor: at"));
         pair.run();
@@ -49,7 +49,7 @@ fn t5_a_dropped_table_is_loaded_in_full(kind: Kind) {
     }
 }
 
-fn t7_lost_state_doubles_nothing(kind: Kind) {
+fn lost_state_doubles_nothing(kind: Dbms) {
     let pair = Pair::new(kind, EVENTS, "load: append, cursor: at, primary_key: []");
     pair.run();
     std::fs::remove_dir_all(pair.project.path(".strandline")).unwrap();
@@ -58,7 +58,7 @@ fn t7_lost_state_doubles_nothing(kind: Kind) {
     pair.assert_equal();
 }
 
-fn t7_a_second_task_is_refused_the_table(kind: Kind) {
+fn a_second_task_is_refused_the_table(kind: Dbms) {
     let pair = Pair::new(kind, EVENTS, "load: append, cursor: at, primary_key: []");
     pair.run();
     pair.project.configure(&pair.project.read("strandline.yaml").replace("  main:", "  other:"));
@@ -66,10 +66,10 @@ fn t7_a_second_task_is_refused_the_table(kind: Kind) {
     pair.assert_equal();
 }
 
-fn t8_the_users_own_rows_survive_a_first_run(kind: Kind) {
+fn the_users_own_rows_survive_a_first_run(kind: Dbms) {
     for (since, ids) in [("", &["1", "2", "99"][..]), (", since: 2024-01-15", &["2", "99"])] {
         let pair = Pair::new(kind, EVENTS, &format!("cursor: at{since}"));
-        let stamp = if kind == Kind::Postgres { "timestamp" } else { "datetime(6)" };
+        let stamp = if kind == Dbms::Postgres { "timestamp" } else { "datetime(6)" };
         pair.target.execute(&format!(
             "CREATE TABLE t (id int PRIMARY KEY, at {stamp}); INSERT INTO t VALUES (99, NULL)"
         ));
@@ -78,7 +78,7 @@ fn t8_the_users_own_rows_survive_a_first_run(kind: Kind) {
     }
 }
 
-fn t9_a_restored_target_has_its_gap_filled(kind: Kind) {
+fn a_restored_target_has_its_gap_filled(kind: Dbms) {
     let pair = Pair::new(kind, EVENTS, "cursor: at");
     pair.run();
     let tables = ["t", "_strandline_tables"];
@@ -94,7 +94,7 @@ fn t9_a_restored_target_has_its_gap_filled(kind: Kind) {
     pair.assert_equal();
 }
 
-fn t10_a_full_refresh_of_a_log_keeps_what_the_source_pruned(kind: Kind) {
+fn a_full_refresh_of_a_log_keeps_what_the_source_pruned(kind: Dbms) {
     for key in ["id", "[]"] {
         let pair = Pair::new(kind, EVENTS, &format!("load: append, cursor: at, primary_key: {key}"));
         pair.run();
@@ -105,7 +105,7 @@ fn t10_a_full_refresh_of_a_log_keeps_what_the_source_pruned(kind: Kind) {
 }
 
 #[test]
-fn t3_a_table_with_an_enum_a_check_and_columns_of_its_own_is_loaded() {
+fn a_table_with_an_enum_a_check_and_columns_of_its_own_is_loaded() {
     let setup = "CREATE TABLE t (id int PRIMARY KEY, mood text, n int, twice int);
         INSERT INTO t VALUES (1, 'sad', 1, 2), (2, 'glad', 2, 4)";
     for (load, key) in [("full", "PRIMARY KEY"), ("upsert", "PRIMARY KEY"), ("upsert", "")] {

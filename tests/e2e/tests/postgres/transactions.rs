@@ -2,7 +2,7 @@
 
 use strandline_testkit::wait_until;
 
-use crate::pair::{Pair, plain_user};
+use crate::postgres::pair::{Pair, plain_user};
 
 const EVENTS: &str =
     "CREATE TABLE t (id serial PRIMARY KEY, at timestamptz DEFAULT now()); INSERT INTO t DEFAULT VALUES";
@@ -26,14 +26,14 @@ fn slow_row_arrives(cursor: &str, before: &str, after: &str) {
 }
 
 #[test]
-fn c2_a_commit_slower_than_the_lookback_is_not_missed() {
+fn a_commit_slower_than_the_lookback_is_not_missed() {
     for cursor in ["at", "id"] {
         slow_row_arrives(cursor, "INSERT INTO t DEFAULT VALUES", "COMMIT");
     }
 }
 
 #[test]
-fn c2_a_transaction_that_has_not_written_yet_is_waited_for() {
+fn a_transaction_that_has_not_written_yet_is_waited_for() {
     slow_row_arrives("at", "SELECT 1", "INSERT INTO t DEFAULT VALUES; COMMIT");
     slow_row_arrives(
         "id",
@@ -52,7 +52,7 @@ fn a_slow_commit_of_another_strandline_task_is_not_missed() {
 }
 
 #[test]
-fn c2_a_transaction_is_followed_when_it_is_prepared() {
+fn a_transaction_is_followed_when_it_is_prepared() {
     let pair = Pair::postgres(EVENTS, "cursor: at, lookback: 0");
     pair.run();
     let (slow, name) = (pair.source.session(), pair.source.name());

@@ -1,13 +1,13 @@
 //! Values and names arrive as they are.
 
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::pair::{Pair, counts};
+use crate::postgres::pair::{Pair, counts};
 
 const TYPES: &str =
     "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 't'::regclass";
 
-on_each_database!(v6_names_stay_text, v8_wide_rows_arrive_whole);
+on_each_database!(names_stay_text, wide_rows_arrive_whole);
 
 /// Each column is a type and its values. They go through a full load, an insert and an update.
 fn assert_exact(columns: &[(&str, &[&str])]) {
@@ -54,7 +54,7 @@ fn assert_exact(columns: &[(&str, &[&str])]) {
 }
 
 #[test]
-fn v1_numbers_and_times_are_exact_at_their_limits() {
+fn numbers_and_times_are_exact_at_their_limits() {
     let sixty = "123456789012345678901234567890.123456789012345678901234567890";
     assert_exact(&[
         ("numeric(38,10)", &["9999999999999999999999999999.9999999999", "-0.0000000001", "NaN", "0"]),
@@ -74,7 +74,7 @@ fn v1_numbers_and_times_are_exact_at_their_limits() {
 }
 
 #[test]
-fn v2_types_with_no_kind_come_back_as_themselves() {
+fn types_with_no_kind_come_back_as_themselves() {
     assert_exact(&[
         ("uuid[]", &["{00112233-4455-6677-8899-aabbccddeeff,NULL}", "{}"]),
         ("text[]", &[r#"{"a,b",NULL,"NULL","q\"\\",""}"#, "[0:1][1:1]={{a},{b}}"]),
@@ -124,9 +124,9 @@ fn a_databases_own_types_arrive_as_their_base_types() {
     pair.project.run(&["verify"]).success();
 }
 
-fn v6_names_stay_text(kind: Kind) {
+fn names_stay_text(kind: Dbms) {
     let quote = |name: &str| match kind {
-        Kind::Mariadb => format!("`{}`", name.replace('`', "``")),
+        Dbms::Mariadb => format!("`{}`", name.replace('`', "``")),
         _ => format!("\"{}\"", name.replace('"', "\"\"")),
     };
     let table = quote("My \"T\". `x` 'y'; drop table t");
@@ -146,13 +146,13 @@ fn v6_names_stay_text(kind: Kind) {
 }
 
 #[test]
-fn v6_long_names_that_differ_in_their_last_byte_stay_apart() {
+fn long_names_that_differ_in_their_last_byte_stay_apart() {
     let long = "n".repeat(69);
     let setup = format!(
         "CREATE TABLE {long}t (id int PRIMARY KEY, {long}a text, {long}b text); INSERT INTO {long}t VALUES (1, 'a', 'b')"
     );
     let pair =
-        Pair { target: strandline_testkit::Database::postgres(), ..Pair::new(Kind::Sqlite, &setup, "") };
+        Pair { target: strandline_testkit::Database::postgres(), ..Pair::new(Dbms::Sqlite, &setup, "") };
     pair.configure_task("objects: {'*': {}}");
     pair.run();
     pair.run();
@@ -160,11 +160,11 @@ fn v6_long_names_that_differ_in_their_last_byte_stay_apart() {
     assert_eq!(pair.target.value(&format!("TABLE {table}")), "1|a|b");
 }
 
-fn v8_wide_rows_arrive_whole(kind: Kind) {
+fn wide_rows_arrive_whole(kind: Dbms) {
     let (text, megabyte) = match kind {
-        Kind::Postgres => ("text", "repeat('x', 1000000)"),
-        Kind::Mariadb => ("longtext", "repeat('x', 1000000)"),
-        Kind::Sqlite => ("text", "hex(zeroblob(500000))"),
+        Dbms::Postgres => ("text", "repeat('x', 1000000)"),
+        Dbms::Mariadb => ("longtext", "repeat('x', 1000000)"),
+        Dbms::Sqlite => ("text", "hex(zeroblob(500000))"),
     };
     let rows: Vec<String> = (0..10).map(|id| format!("({id}, {megabyte})")).collect();
     let pair = Pair::new(
@@ -180,7 +180,7 @@ fn v8_wide_rows_arrive_whole(kind: Kind) {
 }
 
 #[test]
-fn v8_one_row_of_50_mb_arrives_whole() {
+fn one_row_of_50_mb_arrives_whole() {
     let pair = Pair::postgres("CREATE TABLE t AS SELECT repeat('0123456789', 5000000) AS body", "");
     pair.run();
     pair.assert_equal_in("SELECT md5(body) FROM t");

@@ -1,15 +1,15 @@
 use chrono::TimeDelta;
 use serde_json::json;
 use strandline_salesforce_sim::Object;
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::replica::{Replica, assert_holds};
+use crate::salesforce::replica::{Replica, assert_holds};
 
 const REFUSED: &str = r#"[{"errorCode":"INVALID_REPLICATION_DATE","message":"purged"}]"#;
 
 #[test]
-fn s1_purged_row_is_deleted_with_or_without_the_log() {
-    for kind in [Kind::Sqlite, Kind::Postgres] {
+fn purged_row_is_deleted_with_or_without_the_log() {
+    for kind in [Dbms::Sqlite, Dbms::Postgres] {
         let replica = Replica::to(kind, "Account: ");
         let ids = replica.accounts(["a", "b", "c", "d", "e"]);
         replica.run();
@@ -54,7 +54,7 @@ fn purge_that_commits_after_every_key_was_read_is_not_missed() {
 }
 
 #[test]
-fn s2_undeleted_row_and_archived_task_stay() {
+fn undeleted_row_and_archived_task_stay() {
     let replica = Replica::new("Task: ");
     replica.org().add(Object::new("Task", "00T", "Name IsArchived:boolean"));
     let [undeleted, archived] = ["a", "b"].map(|name| replica.org().insert("Task", json!({"Name": name})));

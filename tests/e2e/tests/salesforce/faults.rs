@@ -3,10 +3,10 @@ use serde_json::json;
 use strandline_salesforce_sim::{CLIENT_ID, CLIENT_SECRET, Cut, Object, Timeouts};
 use strandline_testkit::wait_until;
 
-use crate::replica::{Replica, assert_holds};
+use crate::salesforce::replica::{Replica, assert_holds};
 
 #[test]
-fn s6_timeouts_split_the_range_and_then_fail_with_the_watermark_unmoved() {
+fn timeouts_split_the_range_and_then_fail_with_the_watermark_unmoved() {
     let replica = Replica::new("Account: ");
     replica.run();
     replica.accounts(0..2500);
@@ -21,7 +21,7 @@ fn s6_timeouts_split_the_range_and_then_fail_with_the_watermark_unmoved() {
 }
 
 #[test]
-fn s7_job_that_never_ends_is_aborted_at_its_deadline() {
+fn job_that_never_ends_is_aborted_at_its_deadline() {
     for (api, status) in [("bulk", 1), ("auto", 0)] {
         let replica = Replica::new(&format!("Account: {{api: {api}}}"));
         replica.org().faults.job_polls = u32::MAX;
@@ -33,7 +33,7 @@ fn s7_job_that_never_ends_is_aborted_at_its_deadline() {
 }
 
 #[test]
-fn s7_result_that_stops_after_one_of_two_rows_is_fetched_again() {
+fn result_that_stops_after_one_of_two_rows_is_fetched_again() {
     let replica = Replica::new("Account: {api: bulk}");
     replica.accounts(["a", "b"]);
     replica.org().faults.cuts.extend([Cut::Silently, Cut::WithError]);
@@ -53,7 +53,7 @@ fn interrupted_run_aborts_its_job() {
 }
 
 #[test]
-fn s8_tokens_expire_mid_run_and_the_rotating_grant_survives_eight_objects() {
+fn tokens_expire_mid_run_and_the_rotating_grant_survives_eight_objects() {
     let replica = Replica::new("");
     for number in 0..8 {
         let name = format!("Thing{number}__c");
@@ -79,7 +79,7 @@ fn s8_tokens_expire_mid_run_and_the_rotating_grant_survives_eight_objects() {
 }
 
 #[test]
-fn s9_spent_quota_pauses_the_run_and_the_next_one_goes_on() {
+fn spent_quota_pauses_the_run_and_the_next_one_goes_on() {
     // The first is past `api_limit`, and at the second the org itself refuses.
     for calls_used in [90_000, 100_000] {
         let replica = Replica::new("Account: ");
@@ -99,7 +99,7 @@ fn s9_spent_quota_pauses_the_run_and_the_next_one_goes_on() {
 }
 
 #[test]
-fn s9_run_that_starts_past_the_limit_is_paused_however_small() {
+fn run_that_starts_past_the_limit_is_paused_however_small() {
     let replica = Replica::new("Account: ");
     replica.org().object("Account").replicateable = false;
     replica.run();

@@ -1,9 +1,9 @@
-//! Transactions that commit long after their stamps.
+//! Transactions that commit long after their timestamps.
 
 use chrono::TimeDelta;
 use serde_json::json;
 
-use crate::replica::Replica;
+use crate::salesforce::replica::Replica;
 
 /// Runs twice while a transaction is open, and long after it began.
 fn run_during_a_transaction(replica: &Replica) {

@@ -2,7 +2,7 @@ use chrono::TimeDelta;
 use serde_json::json;
 use strandline_salesforce_sim::Object;
 
-use crate::replica::{Replica, assert_holds};
+use crate::salesforce::replica::{Replica, assert_holds};
 
 const ARTICLE: &str = "Knowledge__kav";
 
@@ -36,7 +36,7 @@ fn run_with_no_changes_costs_three_calls_for_each_object_and_one_more() {
 }
 
 #[test]
-fn s10_old_row_and_late_row_are_both_copied_by_the_orgs_clock() {
+fn old_row_and_late_row_are_both_copied_by_the_orgs_clock() {
     let replica = Replica::new("Account: ");
     replica.wait_hours(-48);
     let stamped = |name, at| json!({"Name": name, "CreatedDate": at, "SystemModstamp": at});
@@ -50,7 +50,7 @@ fn s10_old_row_and_late_row_are_both_copied_by_the_orgs_clock() {
 }
 
 #[test]
-fn s3_formula_refresh_reads_only_formulas_and_writes_only_differences() {
+fn formula_refresh_reads_only_formulas_and_writes_only_differences() {
     for (every, updated) in [("1d", 1), ("never", 0)] {
         let replica = Replica::new(&format!("Account: {{refresh_formulas_every: {every}}}"));
         let ids = replica.accounts(["a", "b"]);
@@ -67,7 +67,7 @@ fn s3_formula_refresh_reads_only_formulas_and_writes_only_differences() {
 }
 
 #[test]
-fn s11_new_field_arrives_and_hidden_field_is_kept() {
+fn new_field_arrives_and_hidden_field_is_kept() {
     let replica = Replica::new("Account: ");
     let id = replica.accounts(["a"]).remove(0);
     replica.run();

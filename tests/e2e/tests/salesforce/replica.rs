@@ -3,7 +3,7 @@ use std::sync::MutexGuard;
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 use strandline_salesforce_sim::{Object, Org, Simulator};
-use strandline_testkit::{Database, Kind, Project};
+use strandline_testkit::{Database, Dbms, Project};
 
 /// An org with `Account`, a target, and a task between them.
 pub struct Replica {
@@ -15,10 +15,10 @@ pub struct Replica {
 impl Replica {
     /// `objects` is the inside of a one-line map.
     pub fn new(objects: &str) -> Self {
-        Self::to(Kind::Sqlite, objects)
+        Self::to(Dbms::Sqlite, objects)
     }
 
-    pub fn to(kind: Kind, objects: &str) -> Self {
+    pub fn to(kind: Dbms, objects: &str) -> Self {
         let replica = Self {
             simulator: Simulator::start().unwrap(),
             target: Database::new(kind),

@@ -3,7 +3,7 @@
 use serde_json::json;
 use strandline_salesforce_sim::{Object, Simulator};
 
-use crate::replica::{Replica, assert_holds};
+use crate::salesforce::replica::{Replica, assert_holds};
 
 const KEPT: &str = r#"where: "Name != 'out'""#;
 

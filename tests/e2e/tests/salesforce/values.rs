@@ -1,9 +1,9 @@
 use flate2::read::GzDecoder;
 use serde_json::{Map, Value, json};
 use strandline_salesforce_sim::Object;
-use strandline_testkit::Kind;
+use strandline_testkit::Dbms;
 
-use crate::replica::{Replica, assert_holds};
+use crate::salesforce::replica::{Replica, assert_holds};
 
 const ROWS: usize = 8;
 const FRACTION: &str = "0.123456789012345678901234";
@@ -28,16 +28,16 @@ fn samples(kind: &str) -> [&'static str; ROWS] {
 }
 
 /// SQL that spells a column as [`samples`] does.
-fn spelt(target: Kind, name: &str, kind: &str) -> String {
+fn spelt(target: Dbms, name: &str, kind: &str) -> String {
     let name = format!("\"{name}\"");
     match (target, kind) {
         (_, "boolean") => format!("CASE WHEN {name} THEN 'true' WHEN NOT {name} THEN 'false' END"),
-        (Kind::Postgres, "datetime") => {
+        (Dbms::Postgres, "datetime") => {
             format!(r#"to_char({name} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')"#)
         }
-        (Kind::Postgres, "time") => format!(r#"to_char({name}, 'HH24:MI:SS.MS"Z"')"#),
-        (Kind::Sqlite, "datetime") => format!("strftime('%Y-%m-%dT%H:%M:%SZ', {name})"),
-        (Kind::Sqlite, "time") => format!("strftime('%H:%M:%fZ', {name})"),
+        (Dbms::Postgres, "time") => format!(r#"to_char({name}, 'HH24:MI:SS.MS"Z"')"#),
+        (Dbms::Sqlite, "datetime") => format!("strftime('%Y-%m-%dT%H:%M:%SZ', {name})"),
+        (Dbms::Sqlite, "time") => format!("strftime('%H:%M:%fZ', {name})"),
         _ => name,
     }
 }
@@ -45,7 +45,7 @@ fn spelt(target: Kind, name: &str, kind: &str) -> String {
 /// Fills the objects, copies them by each API into each database, and compares every value.
 fn assert_replicate_exactly(objects: impl Fn() -> Vec<Object>, trickle: bool) {
     for (target, api) in
-        [Kind::Postgres, Kind::Sqlite].into_iter().flat_map(|kind| [(kind, "rest"), (kind, "bulk")])
+        [Dbms::Postgres, Dbms::Sqlite].into_iter().flat_map(|kind| [(kind, "rest"), (kind, "bulk")])
     {
         let names: Vec<_> =
             objects().iter().map(|object| format!("{}: {{api: {api}}}", object.name)).collect();
@@ -79,7 +79,7 @@ fn fill(replica: &Replica, object: Object) -> (String, Vec<Vec<Option<String>>>)
     };
     let columns: Vec<_> =
         fields.iter().map(|(name, kind)| spelt(replica.target.kind(), name, kind)).collect();
-    let order = if replica.target.kind() == Kind::Postgres { r#"COLLATE "C""# } else { "" };
+    let order = if replica.target.kind() == Dbms::Postgres { r#"COLLATE "C""# } else { "" };
     (
         format!(r#"SELECT {}, "Id" FROM "{name}" ORDER BY "Id" {order}"#, columns.join(", ")),
         (0..ROWS).map(insert).collect(),
@@ -95,7 +95,7 @@ fn objects_with_real_describes_replicate_exactly() {
 }
 
 #[test]
-fn s4_every_type_is_exact_by_rest_and_by_bulk_with_characters_split_across_reads() {
+fn every_type_is_exact_by_rest_and_by_bulk_with_characters_split_across_reads() {
     let types = "string textarea email phone url picklist multipicklist combobox encryptedstring anyType \
                  reference boolean int long double currency percent date datetime time";
     let fields: String = types.split(' ').map(|kind| format!("{kind}__c:{kind} ")).collect();
@@ -103,7 +103,7 @@ fn s4_every_type_is_exact_by_rest_and_by_bulk_with_characters_split_across_reads
 }
 
 #[test]
-fn s5_eight_hundred_fields_of_forty_characters_all_arrive() {
+fn eight_hundred_fields_of_forty_characters_all_arrive() {
     let fields: String = (0..800).map(|number| format!("F{number:036}__c ")).collect();
     let replica = Replica::new("Wide__c: ");
     let (sql, rows) = fill(&replica, Object::new("Wide__c", "a01", &fields));
@@ -115,7 +115,7 @@ fn s5_eight_hundred_fields_of_forty_characters_all_arrive() {
 
 #[test]
 fn ids_that_differ_by_case_stay_apart_in_every_target() {
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         let replica = Replica::to(kind, "Account: ");
         let ids = replica.accounts(0..100);
         replica.run();

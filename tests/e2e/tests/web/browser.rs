@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde_json::{Value, json};
 use strandline_testkit::{Project, Running, wait_for, wait_until};
 
-use crate::http::send;
+use crate::web::http::send;
 
 pub const TAB: &str = "\u{e004}";
 pub const ENTER: &str = "\u{e007}";

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::http::Reply;
+use crate::web::http::Reply;
 
 pub struct Document(pub Value);
 

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 use strandline_testkit::{Database, Project, wait_until};
 
-use crate::browser::{Browser, ENTER, ESCAPE, TAB};
-use crate::server::{Server, Shop, listen};
+use crate::web::browser::{Browser, ENTER, ESCAPE, TAB};
+use crate::web::server::{Server, Shop, listen};
 
 const FOCUSED: &str = "document.activeElement.innerText";
 const NEWEST_RUN: &str = "section[data-key=Runs] tbody tr:first-child";

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use strandline_testkit::wait_for;
 
-use crate::server::{Server, Shop};
+use crate::web::server::{Server, Shop};
 
 const HOURLY: &str = "schedule: rate(1 hour)\nobjects: {orders: {cursor: updated_at}}";
 const RUNS: &str = "/tasks/main/runs";

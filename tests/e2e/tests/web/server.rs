@@ -3,8 +3,8 @@
 use serde_json::Value;
 use strandline_testkit::{Database, Outcome, Project, Running, Session, wait_for};
 
-use crate::http::{Reply, send};
-use crate::openapi::Document;
+use crate::web::http::{Reply, send};
+use crate::web::openapi::Document;
 
 /// The task `main`, which copies `orders` from PostgreSQL to SQLite. There is an order for each month of 2025.
 pub struct Shop {

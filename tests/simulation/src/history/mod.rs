@@ -12,8 +12,7 @@ use std::sync::Arc;
 use promises::Judge;
 pub use promises::{Breach, Promise};
 use setup::Setup;
-use strandline_engine::message::Message;
-use strandline_model::claim::Claim;
+use strandline_model::{Claim, Message};
 use weather::Weather;
 use writer::Writer;
 

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use strandline_config::Config;
 use strandline_engine::Limits;
-use strandline_model::config::{CommitInterval, Config, Deletes, Every, Load, Lookback, ObjectOptions, Task};
+use strandline_model::{CommitInterval, Deletes, Every, Load, Lookback, ObjectOptions, Task};
 
 use crate::dice::Dice;
 use crate::twins::{Flavor, Micros, SECOND, VirtualClock};

@@ -1,6 +1,6 @@
 //! The faults of one history. Each history has its own mix, since some bugs hide where every fault is on.
 
-use strandline_model::{Fault, FaultKind};
+use strandline_data::{Fault, FaultKind};
 
 use super::setup::DEADLINE_MARGIN;
 use crate::dice::Dice;

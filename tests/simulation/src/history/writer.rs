@@ -1,9 +1,7 @@
 //! The application that changes the source, and its diary, which is the model that the target is held to.
 
-use strandline_model::claim::DELETED_AT;
-use strandline_model::config::Load;
-use strandline_model::query::OpenTransaction;
-use strandline_model::schema::{Column, Kind};
+use strandline_data::{Column, ValueType};
+use strandline_model::{DELETED_AT, Load, OpenTransaction};
 
 use super::setup::{CursorColumn, DAY, Object, SECRET, SECRET_VALUE};
 use crate::dice::Dice;
@@ -69,13 +67,13 @@ impl Writer {
     /// Creates the table, with some rows from the last days.
     pub fn new(object: Object, source: MemorySource, trace: Trace, dice: &mut Dice, now: Micros) -> Self {
         let columns = [
-            ("id", Kind::Int64),
-            ("version", Kind::Int64),
-            ("stamp", Kind::TIMESTAMP_TZ),
-            ("name", Kind::TEXT),
-            ("spare", Kind::Int32),
-            (SECRET, Kind::TEXT),
-            (DELETED_AT, Kind::TIMESTAMP_TZ),
+            ("id", ValueType::Int64),
+            ("version", ValueType::Int64),
+            ("stamp", ValueType::TIMESTAMP_TZ),
+            ("name", ValueType::TEXT),
+            ("spare", ValueType::Int32),
+            (SECRET, ValueType::TEXT),
+            (DELETED_AT, ValueType::TIMESTAMP_TZ),
         ];
         let key = Vec::from_iter(object.is_keyed.then(|| "id".to_owned()));
         let sheet = Sheet::new(columns.map(|(name, kind)| Column::new(name, kind)).to_vec(), &key);
@@ -104,7 +102,7 @@ impl Writer {
     }
 
     /// Whether `verify` may be right to find a difference in a sound copy: a row is in quarantine, or was
-    /// rewritten under the same stamp, which looks like damage.
+    /// rewritten under the same timestamp, which looks like damage.
     pub fn may_differ(&self) -> bool {
         let shares_stamp = |Entry { values: new, .. }: &Entry| {
             self.diary
@@ -138,7 +136,7 @@ impl Writer {
         self.commit(values, now);
     }
 
-    /// Rewrites a row under its old stamp, or inserts one with yesterday's. Returns the row's id.
+    /// Rewrites a row under its old timestamp, or inserts one with yesterday's. Returns the row's id.
     pub fn change_unseen(&mut self, dice: &mut Dice, now: Micros) -> i64 {
         let id = if self.object.is_keyed { dice.within(0..KEYS + 2) } else { KEYS + self.versions };
         let kept = self.current().find(|entry| entry.values.id == id).map(|entry| entry.values.stamp);
@@ -147,18 +145,18 @@ impl Writer {
         id
     }
 
-    /// Adds, widens or drops a column. No stamp moves.
+    /// Adds, widens or drops a column. No timestamp moves.
     pub fn drift(&mut self, dice: &mut Dice, now: Micros) {
         let mut data = self.source.data.lock();
         let Some(sheet) = data.sheets.get_mut(self.object.name) else { return };
         match (dice.within(0..4), sheet.position("spare")) {
-            (0, Some(at)) => sheet.columns[at].kind = Kind::Int64,
+            (0, Some(at)) => sheet.columns[at].kind = ValueType::Int64,
             // Rows without a key are told apart by the columns of their first load.
             (1, Some(_)) if self.object.is_keyed || self.object.load == Load::Full => {
                 sheet.drop_column("spare")
             }
             _ if self.column_added.is_none() => {
-                sheet.add_column(Column::new("added", Kind::Int64));
+                sheet.add_column(Column::new("added", ValueType::Int64));
                 for row in sheet.rows.values_mut() {
                     let entry = self.diary.iter().find(|entry| row[1] == Cell::Int(entry.values.version));
                     row.pop();
@@ -172,7 +170,7 @@ impl Writer {
         self.trace.say(format_args!("SOURCE {} drifts to {:?}", self.object.name, sheet.columns));
     }
 
-    /// Commits what is open, and mends the rows that would fail a run.
+    /// Commits what is open, and repairs the rows that would fail a run.
     pub fn settle(&mut self, now: Micros) {
         while !self.uncommitted.is_empty() {
             self.commit_open(now);
@@ -180,8 +178,8 @@ impl Writer {
         let bad: Vec<_> =
             self.current().filter(|entry| entry.values.is_bad && !self.object.quarantine).copied().collect();
         for entry in bad {
-            let mended = self.next(entry.values.id, Some(now));
-            self.commit(mended, now);
+            let repaired = self.next(entry.values.id, Some(now));
+            self.commit(repaired, now);
         }
     }
 

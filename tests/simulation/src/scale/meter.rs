@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use strandline_engine::message::Message;
-use strandline_engine::ports::Key;
-use strandline_model::report::Status;
+use strandline_model::{Message, Status};
+use strandline_ports::Key;
 
 use super::{Assumptions, BATCH_ROWS};
 use crate::shared::Shared;

@@ -9,12 +9,10 @@ use std::sync::Arc;
 
 use meter::Meter;
 pub use meter::Usage;
+use strandline_config::Config;
+use strandline_data::{Column, Fault, Result, ValueType};
 use strandline_engine::Limits;
-use strandline_model::config::{Config, ObjectOptions, Task};
-use strandline_model::report::Status;
-use strandline_model::request::{Request, Trigger, Work};
-use strandline_model::schema::{Column, Kind};
-use strandline_model::{Fault, Result};
+use strandline_model::{ObjectOptions, Request, Status, Task, Trigger, Work};
 
 use crate::twins::{Cell, Flavor, MemorySource, MemoryTarget, SECOND, Sheet, VirtualClock};
 use crate::world::{Deployment, Runner, Trace, World, simulate};
@@ -46,7 +44,7 @@ pub struct Assumptions {
 pub fn load(assumptions: Assumptions) -> Result<Usage> {
     let clock = Arc::new(VirtualClock::default());
     let (source, target) = (MemorySource::new(Flavor::Database, clock.clone()), MemoryTarget::default());
-    let mut sheet = Sheet::new(vec![Column::new("id", Kind::Int64)], &["id".to_owned()]);
+    let mut sheet = Sheet::new(vec![Column::new("id", ValueType::Int64)], &["id".to_owned()]);
     (0..).take((assumptions.rows / BATCH_ROWS) as usize).for_each(|id| sheet.put(vec![Cell::Int(id)]));
     let rows = sheet.rows.clone();
     source.data.lock().sheets.insert(NAME.to_owned(), sheet);
@@ -68,7 +66,7 @@ pub fn load(assumptions: Assumptions) -> Result<Usage> {
 
 async fn drive(runner: &Runner, meter: &Meter) -> Result<()> {
     let request = Request::new(NAME, Work::Full, Trigger::Api);
-    runner.invoke(async |engine| engine.start(&request, "RUN").await).await.transpose()?;
+    runner.invoke(async |engine| engine.runs().start(&request, "RUN").await).await.transpose()?;
     while meter.usage.lock().status == Status::Running || !runner.is_idle() {
         runner.world.clock.sleep(SECOND).await;
     }

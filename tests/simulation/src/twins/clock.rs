@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::time::Duration;
 
 use chrono::TimeDelta;
 use futures::channel::oneshot;
-use strandline_engine::ports::Clock;
-use strandline_model::Instant;
+use strandline_data::Instant;
+use strandline_ports::Clock;
 
 use crate::shared::Shared;
 

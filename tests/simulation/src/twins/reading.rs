@@ -8,10 +8,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
-use strandline_engine::ports::{Page, Read, ReadOptions, Reads, Rows};
-use strandline_model::data::{BatchBuilder, RecordBatch, views};
-use strandline_model::query::{Checksum, NextSlice, Predicate, Query, Slice, Split};
-use strandline_model::{Fault, Result};
+use strandline_data::{BatchBuilder, Fault, RecordBatch, Result, views};
+use strandline_model::{Checksum, NextSlice, Predicate, Query, Slice, Split};
+use strandline_ports::{Page, Read, ReadOptions, Reads, Rows};
 
 use super::sheet::{Cell, Row, Sheet, push_row};
 

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use strandline_model::claim::DELETED_AT;
-use strandline_model::data::{BatchBuilder, RecordBatch, Value, text, views};
-use strandline_model::schema::Column;
-use strandline_model::{Fault, Result};
+use strandline_data::{BatchBuilder, Column, Fault, RecordBatch, Result, Value, text, views};
+use strandline_model::DELETED_AT;
 
 use super::Micros;
 

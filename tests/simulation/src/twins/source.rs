@@ -2,16 +2,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use strandline_engine::ports::{Clock, ReadOptions, Reads, Rows, Source, Tz};
-use strandline_model::claim::DELETED_AT;
-use strandline_model::cursor::{Cursor, CursorKind};
-use strandline_model::data::RecordBatch;
-use strandline_model::query::{
-    Checksum, DeleteLog, DeleteTracking, DescribeOptions, Described, Listed, NextSlice, OpenTransaction,
-    Probe, Purpose, Query, Slice, Split,
+use strandline_data::{Column, Cursor, CursorKind, Fault, Instant, RecordBatch, Result};
+use strandline_model::{
+    Checksum, DELETED_AT, DeleteLog, DeleteTracking, DescribeOptions, Described, Listed, NextSlice,
+    OpenTransaction, Probe, Purpose, Query, Slice, Split,
 };
-use strandline_model::schema::Column;
-use strandline_model::{Fault, Instant, Result};
+use strandline_ports::{Clock, ReadOptions, Reads, Rows, Source, Tz};
 
 use super::reading::{Reader, Sheets, digest, next_slice, selected};
 use super::{Micros, Sheet, VirtualClock};

@@ -3,9 +3,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use strandline_engine::message::Message;
-use strandline_engine::ports::{DELAY_MAX, Envelope, Item, Key, Queue, Scan, Stage, State};
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
+use strandline_model::Message;
+use strandline_ports::{DELAY_MAX, Envelope, Item, Key, Queue, Scan, Stage, State};
+use strandline_stored::Stored;
 
 use super::{Micros, VirtualClock};
 use crate::shared::Shared;
@@ -119,7 +120,7 @@ impl MemoryQueue {
 
     pub fn take_due(&self) -> Result<Vec<Message>> {
         let due: Vec<_> = self.waiting.lock().extract_if(..=self.clock.micros(), |_, _| true).collect();
-        due.iter().flat_map(|(_, texts)| texts).map(|text| Message::decode(text)).collect()
+        due.iter().flat_map(|(_, texts)| texts).map(|text| Message::decode("a queue message", text)).collect()
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use strandline_model::batch::{Batch, Counts, Op, Reject, Written};
-use strandline_model::claim::{Claim, ColumnChange, DELETED_AT, Method};
-use strandline_model::data::keys::{KeyText, key_text};
-use strandline_model::record::TableRecord;
-use strandline_model::sift::{Seen, Sift};
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, KeyText, Result, key_text};
+use strandline_model::dedup::{Dedup, Seen};
+use strandline_model::{
+    Batch, Claim, ColumnChange, Counts, DELETED_AT, Method, Op, Reject, TableRecord, Written,
+};
 
 use super::{Cell, Row, Sheet};
 
@@ -72,11 +71,11 @@ impl Table {
             .ok_or_else(|| Fault::permanent(format!("{} does not exist", claim.table), "run again"))?;
         let Screened { good, rejected, quarantine } = screen(claim, batch, sheet, &self.quarantine)?;
         let mut written = Written::default();
-        if matches!(claim.method, Method::Log(_)) && batch.op != Op::Forget && batch.op != Op::Patch {
-            let sifted = Sift::new(claim, &good)?.finish(&self.seen)?;
-            insert(sheet, sheet.shaped(&sifted.rows)?.0)?;
-            self.seen.extend(sifted.remember);
-            written = sifted.written;
+        if matches!(claim.method, Method::Dedup(_)) && batch.op != Op::Forget && batch.op != Op::Patch {
+            let fresh = Dedup::new(claim, &good)?.finish(&self.seen)?;
+            insert(sheet, sheet.shaped(&fresh.rows)?.0)?;
+            self.seen.extend(fresh.remember);
+            written = fresh.written;
         } else if batch.op == Op::Insert {
             insert(sheet, sheet.shaped(&good.rows)?.0)?;
             written.inserted = good.rows.num_rows() as u64;
@@ -118,10 +117,7 @@ fn screen(claim: &Claim, batch: &Batch, sheet: &Sheet, before: &BTreeSet<KeyText
     }
     quarantine.extend(batch.rejects.iter().map(|reject| reject.key.clone()));
     if claim.quarantine_max.is_some_and(|max| quarantine.len() as u64 > max) {
-        return Err(Fault::permanent(
-            "too many rows are in quarantine",
-            "mend them, or raise `max_bad_rows`",
-        ));
+        return Err(Fault::permanent("too many rows are in quarantine", "fix them, or raise `max_bad_rows`"));
     }
     let rejected = keeps.iter().filter(|keeps| !**keeps).count() as u64;
     let mut good = batch.clone();
@@ -143,7 +139,8 @@ fn insert(sheet: &mut Sheet, rows: Vec<Row>) -> Result<()> {
 }
 
 fn merge(sheet: &mut Sheet, claim: &Claim, op: Op, row: Row, given: &[usize], written: &mut Written) {
-    let (key, mark) = (sheet.key_of(&row), sheet.position(DELETED_AT).filter(|_| claim.soft_deletes));
+    let (key, mark) =
+        (sheet.key_of(&row), sheet.position(DELETED_AT).filter(|_| claim.shape.end_column().is_some()));
     match (op, sheet.rows.get_mut(&key), mark) {
         (Op::Upsert | Op::InsertAbsent, None, _) => {
             sheet.put(row);

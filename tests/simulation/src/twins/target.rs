@@ -3,12 +3,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use strandline_engine::ports::{Publication, Rows, Target};
-use strandline_model::batch::{Batch, Counts};
-use strandline_model::claim::{Claim, Method, TableState, TargetTraits};
-use strandline_model::data::keys::{KeyText, key_batch};
-use strandline_model::schema::{Column, System, TableName};
-use strandline_model::{Fault, Result, fence};
+use strandline_data::{Column, Fault, KeyText, Result, TableName, key_batch};
+use strandline_model::{Batch, Capabilities, Claim, Counts, Method, TableState, fence};
+use strandline_ports::{Publication, Rows, Target};
 
 use super::reading::{Reader, Sheets};
 use super::{Sheet, Table};
@@ -80,13 +77,12 @@ impl MemoryTarget {
 
 #[async_trait]
 impl Target for MemoryTarget {
-    fn traits(&self) -> TargetTraits {
-        TargetTraits {
-            system: if self.takes_whole_runs { System::Files } else { System::Postgres },
-            name_bytes_max: 63,
-            names_ignore_case: false,
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            edits_rows: !self.takes_whole_runs,
             takes_whole_runs: self.takes_whole_runs,
             publishes_together: !self.takes_whole_runs,
+            ..Capabilities::DATABASE
         }
     }
 
@@ -119,7 +115,7 @@ impl Target for MemoryTarget {
         self.with(&claim.table, |table| {
             if let Some(mut record) = fence::claim(table.record.as_ref(), claim)? {
                 if self.flaw == Some(Flaw::EarlyWatermark) {
-                    record.memory = Some(claim.after.clone());
+                    record.checkpoint = Some(claim.after.clone());
                 }
                 table.record = Some(record);
                 table.prepare(claim);
@@ -180,7 +176,7 @@ impl Sheets for Contents {
     fn with<T>(&self, _object: &str, look: impl FnOnce(&Sheet) -> Result<T>) -> Result<T> {
         self.target.with(&self.claim.table, |table| {
             let missing = || Fault::permanent(format!("{} does not exist", self.claim.table), "run again");
-            if !self.claim.is_flagged() {
+            if !self.claim.shape.logs_changes() {
                 return look(table.live.as_ref().ok_or_else(missing)?);
             }
             let texts =

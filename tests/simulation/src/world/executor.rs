@@ -11,9 +11,9 @@ use futures::channel::oneshot;
 use futures::executor::{LocalPool, LocalSpawner};
 use futures::future::{Either, select};
 use futures::task::LocalSpawnExt;
+use strandline_data::{Fault, Result};
 use strandline_engine::Engine;
-use strandline_engine::message::Message;
-use strandline_model::{Fault, Result};
+use strandline_model::Message;
 
 use super::worker::Worker;
 use super::{Job, World};
@@ -93,7 +93,9 @@ impl Runner {
         loop {
             self.world.clock.sleep(self.world.deployment.sweep_every).await;
             let runner = self.clone();
-            self.spawn(async move { drop(runner.invoke(async |engine| engine.sweep().await).await) });
+            self.spawn(async move {
+                drop(runner.invoke(async |engine| engine.watchdog().check_runs().await).await)
+            });
         }
     }
 

@@ -10,12 +10,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 pub use executor::{Runner, simulate};
+use strandline_config::Config;
+use strandline_data::Fault;
 use strandline_engine::Limits;
-use strandline_engine::message::Message;
-use strandline_model::Fault;
-use strandline_model::claim::Claim;
-use strandline_model::config::Config;
-use strandline_model::report::RunReport;
+use strandline_model::{Claim, Message, RunReport};
 pub use worker::Job;
 
 use crate::shared::Shared;
@@ -95,7 +93,7 @@ pub enum Event<'a> {
         claims: &'a [&'a Claim],
     },
     StateWritten {
-        key: &'a strandline_engine::ports::Key,
+        key: &'a strandline_ports::Key,
         body: &'a str,
     },
     StateRead {

@@ -5,14 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
-use strandline_engine::ports::*;
-use strandline_model::batch::{Batch, Counts};
-use strandline_model::claim::{Claim, TableState, TargetTraits};
-use strandline_model::config::Config;
-use strandline_model::data::keys::KeyText;
-use strandline_model::report::RunReport;
-use strandline_model::schema::{Column, TableName};
-use strandline_model::{Fault, Result};
+use strandline_config::Config;
+use strandline_data::{Column, Fault, KeyText, Result, TableName};
+use strandline_model::{Batch, Capabilities, Claim, Counts, RunReport, TableState};
+use strandline_ports::*;
 
 use super::remote::Remote;
 use super::worker::Worker;
@@ -177,8 +173,8 @@ impl Observer for Worker {
 
 #[async_trait]
 impl Target for Worker {
-    fn traits(&self) -> TargetTraits {
-        self.world.target.traits()
+    fn capabilities(&self) -> Capabilities {
+        self.world.target.capabilities()
     }
 
     fn stores(&self, column: &Column, in_key: bool) -> Column {

@@ -5,14 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::StreamExt;
 use futures::future::ready;
-use strandline_engine::ports::{Read, ReadOptions, Reads, Rows, Source, Tz};
-use strandline_model::cursor::Cursor;
-use strandline_model::data::RecordBatch;
-use strandline_model::query::{
+use strandline_data::{Column, Cursor, Instant, RecordBatch, Result};
+use strandline_model::{
     Checksum, DeleteLog, DescribeOptions, Described, Listed, NextSlice, Probe, Query, Slice, Split,
 };
-use strandline_model::schema::Column;
-use strandline_model::{Instant, Result};
+use strandline_ports::{Read, ReadOptions, Reads, Rows, Source, Tz};
 
 use super::worker::Worker;
 use super::{Call, Event, Port};

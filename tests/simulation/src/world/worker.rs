@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use futures::channel::oneshot;
 use futures::future::{pending, poll_fn, select};
-use strandline_engine::message::Message;
+use strandline_data::{Fault, Result};
 use strandline_engine::{Engine, Ports};
-use strandline_model::{Fault, Result};
+use strandline_model::Message;
 
 use super::{Call, Event, Fate, Mishap, World};
 use crate::twins::{Micros, SECOND};

@@ -1,9 +1,7 @@
 //! CSV by RFC 4180. NULL is never quoted, and a value that looks like it always is.
 
-use strandline_model::Result;
-use strandline_model::data::{ColumnView, RecordBatch, Value, bytes_in, text, views};
-use strandline_model::endpoint::Files;
-use strandline_model::schema::{Column, Kind};
+use strandline_config::endpoint::Files;
+use strandline_data::{Column, ColumnView, RecordBatch, Result, Value, ValueType, bytes_in, text, views};
 
 const LINE_END: &[u8] = b"\r\n";
 /// PostgreSQL's `COPY` stops at a line with only this.
@@ -23,8 +21,9 @@ pub struct Csv {
 
 impl Csv {
     pub fn new(files: &Files, columns: &[Column]) -> Self {
-        let is_numeric = |kind: &Kind| {
-            kind.is_integer() || matches!(kind, Kind::Float32 | Kind::Float64 | Kind::Decimal { .. })
+        let is_numeric = |kind: &ValueType| {
+            kind.is_integer()
+                || matches!(kind, ValueType::Float32 | ValueType::Float64 | ValueType::Decimal { .. })
         };
         Self {
             delimiter: files.delimiter,

@@ -1,18 +1,16 @@
 //! JSON Lines: one object for each row.
 
-use strandline_model::Result;
-use strandline_model::data::array::write_json;
-use strandline_model::data::{RecordBatch, Value, bytes_in, views};
-use strandline_model::schema::{Column, Kind};
+use strandline_data::array::write_json;
+use strandline_data::{Column, RecordBatch, Result, Value, ValueType, bytes_in, views};
 
 /// For each column, all that comes before its value, and its kind.
-pub struct Jsonl(Vec<(Vec<u8>, Kind)>);
+pub struct Jsonl(Vec<(Vec<u8>, ValueType)>);
 
 impl Jsonl {
     pub fn new(columns: &[Column]) -> Self {
         let field = |(at, column): (usize, &Column)| {
             let mut opening = vec![if at == 0 { b'{' } else { b',' }];
-            write_json(&Kind::TEXT, Value::Text(&column.name), &mut opening);
+            write_json(&ValueType::TEXT, Value::Text(&column.name), &mut opening);
             opening.push(b':');
             (opening, column.kind.clone())
         };
@@ -26,7 +24,7 @@ impl Jsonl {
                 out.extend_from_slice(opening);
                 let start = out.len();
                 write_json(kind, view.get(row), &mut out);
-                if matches!(kind, Kind::Json | Kind::Array(_)) {
+                if matches!(kind, ValueType::Json | ValueType::Array(_)) {
                     // In a document, a line end can only be space between tokens.
                     out[start..]
                         .iter_mut()

@@ -11,12 +11,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use strandline_model::batch::Reject;
-use strandline_model::claim::Claim;
-use strandline_model::data::{RecordBatch, bytes_in};
-use strandline_model::endpoint::{Compression, FileFormat, Files};
-use strandline_model::schema::Column;
-use strandline_model::{Fault, Result};
+use strandline_config::endpoint::{Compression, FileFormat, Files};
+use strandline_data::{Column, Fault, RecordBatch, Result, bytes_in};
+use strandline_model::{Claim, Reject};
 
 use crate::threads::{ENCODERS, blocking};
 
@@ -93,6 +90,6 @@ fn compress(text: Vec<u8>, compression: Option<Compression>) -> Result<Bytes> {
 
 /// Files have no quarantine, so the usual remedy does not hold.
 pub fn bad_row(reject: &Reject, key: &[Column]) -> Fault {
-    let remedy = "mend the row, leave it out with `where` or `exclude`, or write another `format`";
+    let remedy = "fix the row, leave it out with `where` or `exclude`, or write another `format`";
     Fault::permanent(reject.to_fault(key).cause, remedy)
 }

@@ -11,13 +11,9 @@ use parquet::basic::{self, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
-use strandline_model::batch::Reject;
-use strandline_model::claim::Claim;
-use strandline_model::data::keys::key_text;
-use strandline_model::data::{RecordBatch, bytes_in, text, views};
-use strandline_model::endpoint::Compression;
-use strandline_model::schema::Column;
-use strandline_model::{Fault, Result};
+use strandline_config::endpoint::Compression;
+use strandline_data::{Column, Fault, RecordBatch, Result, bytes_in, key_text, text, views};
+use strandline_model::{Claim, Reject};
 
 use super::parquet_types::{self, Misfit};
 use super::{Batches, Content, bad_row};

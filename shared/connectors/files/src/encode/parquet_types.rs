@@ -9,13 +9,9 @@ use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{LogicalType, Repetition};
 use parquet::errors::ParquetError;
 use parquet::schema::types::{Type, TypePtr};
-use strandline_model::data::array::{self, Element};
-use strandline_model::data::calendar::{
-    DATE_INFINITY, DATE_NEG_INFINITY, STAMP_INFINITY, STAMP_NEG_INFINITY,
-};
-use strandline_model::data::{BatchBuilder, ColumnView, Value, text};
-use strandline_model::schema::{Column, Kind};
-use strandline_model::{Fault, Result};
+use strandline_data::array::Element;
+use strandline_data::calendar::{DATE_INFINITY, DATE_NEG_INFINITY, STAMP_INFINITY, STAMP_NEG_INFINITY};
+use strandline_data::{BatchBuilder, Column, ColumnView, Fault, Result, Value, ValueType, array, text};
 
 /// Parquet allows more, but most readers do not.
 const DECIMAL_DIGITS_MAX: i32 = 38;
@@ -32,23 +28,23 @@ pub fn field(column: &Column) -> Field {
     Field::new(&column.name, data_type(&column.kind), true)
 }
 
-fn data_type(kind: &Kind) -> DataType {
+fn data_type(kind: &ValueType) -> DataType {
     match (kind, decimal_size(kind)) {
         (_, Some((precision, scale))) => DataType::Decimal128(precision, scale),
         // Parquet's own interval has no sign and no microseconds.
-        (Kind::Duration { .. }, _) => DataType::Utf8,
-        (Kind::Array(element), _) => DataType::List(element_field(element)),
+        (ValueType::Duration { .. }, _) => DataType::Utf8,
+        (ValueType::Array(element), _) => DataType::List(element_field(element)),
         _ => kind.arrow_type(),
     }
 }
 
-fn element_field(kind: &Kind) -> FieldRef {
+fn element_field(kind: &ValueType) -> FieldRef {
     Arc::new(Field::new("element", data_type(kind), true))
 }
 
 /// PostgreSQL's scale may be negative or above the precision; Parquet's may not.
-fn decimal_size(kind: &Kind) -> Option<(u8, i8)> {
-    let Kind::Decimal { size: Some((precision, scale)) } = *kind else { return None };
+fn decimal_size(kind: &ValueType) -> Option<(u8, i8)> {
+    let ValueType::Decimal { size: Some((precision, scale)) } = *kind else { return None };
     let (precision, scale) = (i32::from(precision), i32::from(scale));
     let digits = (precision - scale).max(0) + scale.max(0);
     (1..=DECIMAL_DIGITS_MAX).contains(&digits).then_some((digits as u8, scale.max(0) as i8))
@@ -62,7 +58,7 @@ pub fn root(schema: &Schema, columns: &[Column]) -> Result<TypePtr, ParquetError
 }
 
 /// Adds the two logical types that plain Arrow types do not tell.
-fn annotate(node: &TypePtr, kind: &Kind) -> Result<TypePtr, ParquetError> {
+fn annotate(node: &TypePtr, kind: &ValueType) -> Result<TypePtr, ParquetError> {
     let leaf = |logical| {
         let builder = Type::primitive_type_builder(node.name(), node.get_physical_type());
         builder.with_repetition(Repetition::OPTIONAL).with_logical_type(Some(logical))
@@ -70,33 +66,33 @@ fn annotate(node: &TypePtr, kind: &Kind) -> Result<TypePtr, ParquetError> {
     let annotated = match kind {
         _ if node.is_group() => {
             let (info, inner) =
-                (node.get_basic_info(), if let Kind::Array(element) = kind { element } else { kind });
+                (node.get_basic_info(), if let ValueType::Array(element) = kind { element } else { kind });
             let fields =
                 node.get_fields().iter().map(|field| annotate(field, inner)).collect::<Result<_, _>>()?;
             let group = Type::group_type_builder(node.name()).with_repetition(info.repetition());
             group.with_logical_type(info.logical_type_ref().cloned()).with_fields(fields).build()
         }
-        Kind::Uuid => leaf(LogicalType::Uuid).with_length(16).build(),
-        Kind::Json => leaf(LogicalType::Json).build(),
+        ValueType::Uuid => leaf(LogicalType::Uuid).with_length(16).build(),
+        ValueType::Json => leaf(LogicalType::Json).build(),
         _ => return Ok(node.clone()),
     };
     annotated.map(Arc::new)
 }
 
 /// Parquet has no infinite time. DuckDB's convention is the greatest number and its negation.
-pub fn convert(kind: &Kind, values: &ArrayRef) -> Result<Converted> {
+pub fn convert(kind: &ValueType, values: &ArrayRef) -> Result<Converted> {
     let converted: ArrayRef = match (kind, decimal_size(kind)) {
         (_, Some(size)) => return decimals(values.as_string(), size),
-        (Kind::Array(element), _) => return lists(values.as_string(), element),
-        (Kind::Duration { .. }, _) => {
+        (ValueType::Array(element), _) => return lists(values.as_string(), element),
+        (ValueType::Duration { .. }, _) => {
             let view = ColumnView::new(values)?;
             Arc::new((0..values.len()).map(|row| text::to_string(view.get(row))).collect::<StringArray>())
         }
-        (Kind::Date, _) => {
+        (ValueType::Date, _) => {
             let spell = |days| if days == DATE_NEG_INFINITY { -DATE_INFINITY } else { days };
             Arc::new(values.as_primitive::<Date32Type>().unary::<_, Date32Type>(spell))
         }
-        (Kind::Timestamp { .. } | Kind::TimestampTz { .. }, _) => {
+        (ValueType::Timestamp { .. } | ValueType::TimestampTz { .. }, _) => {
             let spell = |micros| if micros == STAMP_NEG_INFINITY { -STAMP_INFINITY } else { micros };
             let stamps = values.as_primitive::<TimestampMicrosecondType>();
             Arc::new(stamps.unary::<_, TimestampMicrosecondType>(spell).with_data_type(kind.arrow_type()))
@@ -138,7 +134,7 @@ fn unscaled(plain: &str, scale: usize) -> Option<i128> {
     Some(if plain.starts_with('-') { -number } else { number })
 }
 
-fn lists(literals: &StringArray, element: &Kind) -> Result<Converted> {
+fn lists(literals: &StringArray, element: &ValueType) -> Result<Converted> {
     let mut builder = BatchBuilder::new(&[Column::new("element", element.clone())]);
     let mut offsets = vec![0_i32];
     for (row, literal) in literals.iter().enumerate() {
@@ -210,7 +206,7 @@ mod tests {
             ((38, -1), None),
         ];
         for (size, expected) in cases {
-            assert_eq!(decimal_size(&Kind::Decimal { size: Some(size) }), expected, "{size:?}");
+            assert_eq!(decimal_size(&ValueType::Decimal { size: Some(size) }), expected, "{size:?}");
         }
     }
 }

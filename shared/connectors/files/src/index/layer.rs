@@ -5,8 +5,8 @@ use std::fs::File;
 use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, params};
-use strandline_model::format::FORMAT;
-use strandline_model::sift::Seen;
+use strandline_model::dedup::Seen;
+use strandline_stored::format::FORMAT;
 
 /// It is scratch until it is complete, so it needs no journal. The cache is all the memory that it takes.
 const CREATE: &str = "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -32768; BEGIN;

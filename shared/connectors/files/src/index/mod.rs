@@ -3,26 +3,26 @@
 
 mod contents;
 mod layer;
+mod open;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::sync::{Arc, Mutex};
-
-use futures::{StreamExt, stream};
-use strandline_model::claim::Claim;
-use strandline_model::sift::Seen;
-use strandline_model::{Fault, Result};
-use tokio::io::AsyncReadExt;
+use std::sync::Arc;
 
 pub use contents::Contents;
+use futures::{StreamExt, stream};
 use layer::LayerFile;
+use open::{OpenLayer, scratch_fault, unreadable};
+pub use open::{OpenLayers, RESTORE};
+use strandline_data::Result;
+use strandline_model::Claim;
+use strandline_model::dedup::Seen;
+use tokio::io::AsyncReadExt;
 
 use crate::entry::Layer;
 use crate::names;
 use crate::object::Object;
 use crate::threads::{blocking, locked};
-
-pub const RESTORE: &str = "restore it from a backup, or run `strandline reset` to deliver every row again";
 
 /// A layer is merged into the next unless it is this many times larger, which keeps layers few.
 const GROWTH: u64 = 4;
@@ -30,36 +30,6 @@ const GROWTH: u64 = 4;
 const KEPT_LAYERS_MAX: usize = 32;
 const KEPT_ENTRIES_MAX: u64 = 2_000_000;
 const UPLOAD_PIECE_BYTES: u64 = 1 << 20;
-
-struct OpenLayer {
-    file: Mutex<LayerFile>,
-    entries: u64,
-    location: String,
-}
-
-impl OpenLayer {
-    fn with<T>(&self, work: impl FnOnce(&LayerFile) -> rusqlite::Result<T>) -> Result<T> {
-        work(&locked(&self.file)).map_err(|error| unreadable(&self.location, &error))
-    }
-}
-
-fn unreadable(location: &str, error: &rusqlite::Error) -> Fault {
-    match error.sqlite_error_code() {
-        Some(rusqlite::ErrorCode::DiskFull) => scratch_fault(error),
-        _ => Fault::permanent(format!("{location} cannot be read ({error})"), RESTORE),
-    }
-}
-
-fn scratch_fault(error: &impl std::fmt::Display) -> Fault {
-    Fault::permanent(
-        format!("could not build the index of delivered rows in {}: {error}", std::env::temp_dir().display()),
-        "make room there, or set TMPDIR to a folder that has some",
-    )
-}
-
-/// By name. It spares later batches and flushes the download.
-#[derive(Default)]
-pub struct OpenLayers(Mutex<HashMap<String, Arc<OpenLayer>>>);
 
 /// Oldest layer first.
 #[derive(Clone)]

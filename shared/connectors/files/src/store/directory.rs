@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
 use tokio::task::JoinHandle;
 
 use super::{LocalFile, Store, Upload, Versioned};

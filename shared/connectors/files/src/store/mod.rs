@@ -1,5 +1,6 @@
 //! The few things that publishing needs of a directory or a bucket.
 
+mod bucket;
 mod directory;
 mod multipart;
 mod s3;
@@ -7,11 +8,10 @@ mod s3;
 use std::path::Path;
 
 use async_trait::async_trait;
+pub use bucket::Bucket;
 use bytes::Bytes;
-use strandline_model::Result;
-
 pub use directory::Directory;
-pub use s3::Bucket;
+use strandline_data::Result;
 
 #[derive(Debug, Clone)]
 pub struct Versioned {

@@ -7,8 +7,9 @@ use aws_sdk_s3::error::ProvideErrorMetadata;
 use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use strandline_model::data::digest::short_hash;
-use strandline_model::{Fault, Result, format};
+use strandline_data::digest::short_hash;
+use strandline_data::{Fault, Result};
+use strandline_stored::format;
 use tokio::task::JoinHandle;
 
 use super::{Bucket, Store, Upload};

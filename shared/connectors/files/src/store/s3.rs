@@ -1,67 +1,12 @@
 //! A prefix in an S3 bucket. A ticket names a multipart upload, and revealing it completes the upload.
 
 use async_trait::async_trait;
-use aws_sdk_s3::Client;
-use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
-use aws_sdk_s3::operation::get_object::GetObjectOutput;
-use aws_sdk_s3::operation::head_object::HeadObjectOutput;
-use strandline_aws::sdk_fault;
-use strandline_model::{Fault, Result};
+use aws_sdk_s3::error::ProvideErrorMetadata;
+use strandline_data::{Fault, Result};
 use tokio::io::AsyncWriteExt;
-use tokio::sync::OnceCell;
 
-use super::{LocalFile, Store, Upload, Versioned, multipart};
+use super::{Bucket, LocalFile, Store, Upload, Versioned, multipart};
 use crate::threads::disk_fault;
-
-#[derive(Clone)]
-pub struct Bucket {
-    client: OnceCell<Client>,
-    pub(super) name: String,
-    prefix: String,
-}
-
-impl Bucket {
-    pub fn new(name: &str, prefix: &str) -> Self {
-        let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
-        Self { client: OnceCell::new(), name: name.to_owned(), prefix }
-    }
-
-    pub(super) async fn client(&self) -> &Client {
-        self.client.get_or_init(async || Client::new(&strandline_aws::sdk_config().await)).await
-    }
-
-    pub(super) fn full_key(&self, key: &str) -> String {
-        format!("{}{key}", self.prefix)
-    }
-
-    pub(super) fn fault<E>(&self, verb: &str, key: &str, error: &SdkError<E>) -> Fault
-    where
-        E: ProvideErrorMetadata + std::error::Error + 'static,
-    {
-        sdk_fault(format!("{verb} {}", self.locate(key)), error)
-    }
-
-    pub(super) async fn head(&self, key: &str) -> Result<Option<HeadObjectOutput>> {
-        match self.client().await.head_object().bucket(&self.name).key(self.full_key(key)).send().await {
-            Err(error) if error.as_service_error().is_some_and(|error| error.is_not_found()) => Ok(None),
-            reply => reply.map(Some).map_err(|error| self.fault("look for", key, &error)),
-        }
-    }
-
-    async fn get(&self, key: &str) -> Result<Option<GetObjectOutput>> {
-        match self.client().await.get_object().bucket(&self.name).key(self.full_key(key)).send().await {
-            Err(error) if error.code() == Some("NoSuchKey") => Ok(None),
-            reply => reply.map(Some).map_err(|error| self.fault("read", key, &error)),
-        }
-    }
-
-    fn cut_short(&self, key: &str, error: impl std::fmt::Display) -> Fault {
-        Fault::transient(
-            format!("{} was cut short ({error})", self.locate(key)),
-            "check the network path to S3",
-        )
-    }
-}
 
 #[async_trait]
 impl Store for Bucket {

@@ -1,6 +1,6 @@
 //! T6: a mishap at every call that a run makes, then a retry or a takeover.
 
-use strandline_model::claim::Method;
+use strandline_model::Method;
 
 use super::faulty::{Faulty, Mishap, Script};
 use super::*;
@@ -105,27 +105,27 @@ async fn every_mishap(split: bool, plan: ClaimBuilder) -> Result<()> {
 }
 
 #[tokio::test]
-async fn t6_full_file_is_old_or_new_after_any_mishap() -> Result<()> {
+async fn full_file_is_old_or_new_after_any_mishap() -> Result<()> {
     every_mishap(false, items()).await
 }
 
 #[tokio::test]
-async fn t6_log_has_each_row_once_after_any_mishap() -> Result<()> {
+async fn log_has_each_row_once_after_any_mishap() -> Result<()> {
     every_mishap(false, items().keyless().append()).await
 }
 
 #[tokio::test]
-async fn t6_split_full_load_is_old_or_new_after_any_mishap() -> Result<()> {
+async fn split_full_load_is_old_or_new_after_any_mishap() -> Result<()> {
     every_mishap(true, items()).await
 }
 
 #[tokio::test]
-async fn t6_split_log_has_each_row_once_after_any_mishap() -> Result<()> {
+async fn split_log_has_each_row_once_after_any_mishap() -> Result<()> {
     every_mishap(true, items().keyless().append()).await
 }
 
 #[tokio::test]
-async fn t6_log_on_s3_has_each_row_once_after_a_death() -> Result<()> {
+async fn log_on_s3_has_each_row_once_after_a_death() -> Result<()> {
     at_every_call(async || Folder::bucket(false).await, items().changes(), Mishap::Dies, Recovery::Takeover)
         .await
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
 use tokio::sync::Notify;
 
 use crate::store::{LocalFile, Store, Upload, Versioned};

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use strandline_model::endpoint::Compression;
+use strandline_config::endpoint::Compression;
 
 use super::*;
 

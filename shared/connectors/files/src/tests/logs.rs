@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
-use strandline_engine::ports::ReadOptions;
+use strandline_ports::ReadOptions;
 
 use super::*;
 
@@ -38,7 +38,7 @@ async fn many_runs_keep_few_layers_and_the_right_live_keys() -> Result<()> {
 }
 
 #[tokio::test]
-async fn c1_workers_racing_on_a_split_log_keep_every_identical_row_once() -> Result<()> {
+async fn workers_racing_on_a_split_log_keep_every_identical_row_once() -> Result<()> {
     for folder in [Folder::directory(true)?, Folder::bucket(true).await?] {
         for copies in [2, 3] {
             let claim = folder.next(&items().keyless().append()).await?;
@@ -67,7 +67,7 @@ async fn files_that_were_moved_away_are_not_delivered_again() -> Result<()> {
 }
 
 #[tokio::test]
-async fn t7_log_whose_record_is_gone_is_refused_and_not_doubled() -> Result<()> {
+async fn log_whose_record_is_gone_is_refused_and_not_doubled() -> Result<()> {
     let (folder, plan) = (Folder::directory(false)?, items().append());
     folder.run(&plan, &["1|a|x"]).await?;
     std::fs::remove_dir_all(folder.target.store.locate("_strandline"))?;

@@ -8,13 +8,12 @@ mod s3;
 
 use std::sync::Arc;
 
-use strandline_conformance::target::load;
+use strandline_config::endpoint::{FileFormat, Files, Place};
+use strandline_conformance::write::load;
 use strandline_conformance::{ClaimBuilder, Result, TargetFixture, async_trait, rows, target_suite};
-use strandline_engine::ports::{Publication, Target};
-use strandline_model::batch::{Batch, Counts, Op};
-use strandline_model::claim::Claim;
-use strandline_model::endpoint::{FileFormat, Files, Place};
-use strandline_model::schema::TableName;
+use strandline_data::TableName;
+use strandline_model::{Batch, Claim, Counts, Op};
+use strandline_ports::{Publication, Target};
 use tempfile::TempDir;
 
 use crate::FilesTarget;
@@ -125,7 +124,7 @@ impl TargetFixture for Folder {
 
 async fn s3_client() -> aws_sdk_s3::Client {
     let endpoint = strandline_testkit::ministack();
-    let config = strandline_aws::sdk_config().await;
+    let config = strandline_aws_client::sdk_config().await;
     assert_eq!(config.endpoint_url(), Some(&*endpoint));
     aws_sdk_s3::Client::new(&config)
 }
@@ -143,7 +142,7 @@ async fn publish(
     target: &FilesTarget,
     claim: &Claim,
     applied: Counts,
-) -> strandline_model::Result<Vec<Counts>> {
+) -> strandline_data::Result<Vec<Counts>> {
     target
         .publish(vec![Publication {
             claim,

@@ -4,8 +4,9 @@ mod stale_ddl;
 
 use std::path::PathBuf;
 
+use strandline_config::endpoint::Server;
 use strandline_conformance::{DatabaseFixture, FilledByTarget, Result, source_suite, target_suite};
-use strandline_model::endpoint::{Secret, Server};
+use strandline_data::Secret;
 use strandline_mysql::Mysql;
 use strandline_testkit::Database;
 

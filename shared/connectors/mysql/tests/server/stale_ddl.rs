@@ -6,9 +6,8 @@ use std::task::Poll;
 
 use futures::{StreamExt, stream};
 use strandline_conformance::{ClaimBuilder, Result, rows};
-use strandline_engine::ports::{Publication, Target};
-use strandline_model::batch::{Counts, Op};
-use strandline_model::claim::Claim;
+use strandline_model::{Claim, Counts, Op};
+use strandline_ports::{Publication, Target};
 use strandline_testkit::Database;
 
 use crate::connect;
@@ -23,7 +22,7 @@ async fn fill(target: &dyn Target, row: &str) -> Result<Claim> {
     Ok(claim)
 }
 
-async fn publish(target: &dyn Target, claim: &Claim) -> strandline_model::Result<Vec<Counts>> {
+async fn publish(target: &dyn Target, claim: &Claim) -> strandline_data::Result<Vec<Counts>> {
     let applied = Counts { read: 1, inserted: 1, ..Counts::default() };
     target.publish(vec![Publication { claim, applied, pending: Box::new(|| stream::empty().boxed()) }]).await
 }

@@ -7,8 +7,8 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use strandline_model::endpoint::Server;
-use strandline_model::{Fault, Result};
+use strandline_config::endpoint::Server;
+use strandline_data::{Fault, Result};
 use tokio::task::JoinHandle;
 use tokio_postgres::config::Host;
 use tokio_postgres::{Client, Config, SimpleQueryMessage, Statement};

@@ -4,8 +4,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
-use strandline_model::endpoint::Server;
-use strandline_model::{Fault, Result};
+use strandline_config::endpoint::Server;
+use strandline_data::{Fault, Result};
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
@@ -137,7 +137,7 @@ fn is_remote(config: &Config) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use strandline_model::endpoint::Secret;
+    use strandline_data::Secret;
 
     use super::*;
 

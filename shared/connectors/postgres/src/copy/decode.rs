@@ -2,21 +2,19 @@
 
 use std::mem::discriminant;
 
-use strandline_engine::ports::ReadOptions;
-use strandline_model::data::{Value, text};
-use strandline_model::schema::{Column, Kind};
-use strandline_model::{Fault, Result};
+use strandline_data::{Column, Fault, Result, Value, ValueType, text};
+use strandline_ports::ReadOptions;
 use strandline_sql::{PageBuilder, Select};
 
 use super::{EPOCH_DAYS, EPOCH_MICROS, HEADER, JSONB_VERSION, TRAILER, numeric, shift_date, shift_stamp};
 use crate::types::{Wire, wire};
 
 struct Field {
-    kind: Kind,
+    kind: ValueType,
     is_jsonb: bool,
     /// The table holds another kind than was asked for, so values go through their spelling.
     converts: bool,
-    wanted: Kind,
+    wanted: ValueType,
 }
 
 pub struct Decoder {
@@ -82,11 +80,16 @@ impl Decoder {
 }
 
 /// Undoes what writing a value of the kind `wanted` did to it.
-fn convert(page: &mut PageBuilder, column: usize, value: Value<'_>, wanted: &Kind) -> Result<(), String> {
+fn convert(
+    page: &mut PageBuilder,
+    column: usize,
+    value: Value<'_>,
+    wanted: &ValueType,
+) -> Result<(), String> {
     let value = match (value, wanted) {
         // The shortest spelling of a narrow float is another number when it is read as a wide one.
-        (Value::Float32(n), Kind::Float64) => Value::Float64(n.into()),
-        (Value::Bool(_), Kind::Text { .. } | Kind::Json) => value,
+        (Value::Float32(n), ValueType::Float64) => Value::Float64(n.into()),
+        (Value::Bool(_), ValueType::Text { .. } | ValueType::Json) => value,
         (Value::Bool(flag), _) => Value::Int(flag.into()),
         (Value::Bytes(bytes), _) => str::from_utf8(bytes).map_or(value, Value::Text),
         _ => value,
@@ -117,8 +120,8 @@ impl Field {
     fn ascii<'a>(&self, cell: Option<&'a [u8]>, scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
         let bytes = cell.filter(|_| !self.converts)?;
         match self.kind {
-            Kind::Decimal { .. } => self.text(bytes, scratch),
-            Kind::Text { .. } | Kind::Json | Kind::Array(_) => {
+            ValueType::Decimal { .. } => self.text(bytes, scratch),
+            ValueType::Text { .. } | ValueType::Json | ValueType::Array(_) => {
                 self.text(bytes, scratch).filter(|text| text.is_ascii())
             }
             _ => None,
@@ -129,7 +132,7 @@ impl Field {
     #[inline]
     fn text<'a>(&self, bytes: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
         match self.kind {
-            Kind::Decimal { .. } => {
+            ValueType::Decimal { .. } => {
                 scratch.clear();
                 numeric::decode(bytes, scratch).map(|()| scratch.as_slice())
             }
@@ -144,18 +147,18 @@ impl Field {
         let int32 = || bytes.try_into().ok().map(i32::from_be_bytes);
         let int64 = || bytes.try_into().ok().map(i64::from_be_bytes);
         Some(match self.kind {
-            Kind::Bool => Value::Bool(bytes != [0]),
-            Kind::Int16 => Value::Int(i16::from_be_bytes(bytes.try_into().ok()?).into()),
-            Kind::Int32 => Value::Int(int32()?.into()),
-            Kind::Int64 => Value::Int(int64()?),
-            Kind::Float32 => Value::Float32(f32::from_be_bytes(bytes.try_into().ok()?)),
-            Kind::Float64 => Value::Float64(f64::from_be_bytes(bytes.try_into().ok()?)),
-            Kind::Bytes => Value::Bytes(bytes),
-            Kind::Uuid => Value::Uuid(bytes.try_into().ok()?),
-            Kind::Date => Value::Date(shift_date(int32()?, EPOCH_DAYS)?),
-            Kind::Time { .. } => Value::Time(int64()?),
-            Kind::Timestamp { .. } => Value::Timestamp(shift_stamp(int64()?, EPOCH_MICROS)?),
-            Kind::TimestampTz { .. } => Value::TimestampTz(shift_stamp(int64()?, EPOCH_MICROS)?),
+            ValueType::Bool => Value::Bool(bytes != [0]),
+            ValueType::Int16 => Value::Int(i16::from_be_bytes(bytes.try_into().ok()?).into()),
+            ValueType::Int32 => Value::Int(int32()?.into()),
+            ValueType::Int64 => Value::Int(int64()?),
+            ValueType::Float32 => Value::Float32(f32::from_be_bytes(bytes.try_into().ok()?)),
+            ValueType::Float64 => Value::Float64(f64::from_be_bytes(bytes.try_into().ok()?)),
+            ValueType::Bytes => Value::Bytes(bytes),
+            ValueType::Uuid => Value::Uuid(bytes.try_into().ok()?),
+            ValueType::Date => Value::Date(shift_date(int32()?, EPOCH_DAYS)?),
+            ValueType::Time { .. } => Value::Time(int64()?),
+            ValueType::Timestamp { .. } => Value::Timestamp(shift_stamp(int64()?, EPOCH_MICROS)?),
+            ValueType::TimestampTz { .. } => Value::TimestampTz(shift_stamp(int64()?, EPOCH_MICROS)?),
             _ => Value::Text(str::from_utf8(self.text(bytes, scratch)?).ok()?),
         })
     }
@@ -166,13 +169,13 @@ mod tests {
     use proptest::prelude::*;
     use proptest::sample::Index;
     use proptest::test_runner::RngSeed;
-    use strandline_model::data::views;
+    use strandline_data::views;
 
     use super::*;
     use crate::types::stores;
 
     fn decoder() -> Decoder {
-        let columns = vec![Column::new("id", Kind::Int16), Column::new("at", Kind::TIMESTAMP)];
+        let columns = vec![Column::new("id", ValueType::Int16), Column::new("at", ValueType::TIMESTAMP)];
         let (stored, key) =
             (columns.iter().map(|column| stores(column, false)).collect(), columns[..1].to_vec());
         let select = Select {

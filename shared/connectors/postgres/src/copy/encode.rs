@@ -6,9 +6,7 @@
 use std::mem::discriminant;
 
 use bytes::Bytes;
-use strandline_model::Result;
-use strandline_model::data::{ColumnView, RecordBatch, Value, text, views};
-use strandline_model::schema::{Column, Kind};
+use strandline_data::{Column, ColumnView, RecordBatch, Result, Value, ValueType, text, views};
 use strandline_sql::{SqlError, SqlResult};
 
 use super::{EPOCH_DAYS, EPOCH_MICROS, HEADER, JSONB_VERSION, TRAILER, numeric, shift_date, shift_stamp};
@@ -35,8 +33,8 @@ pub struct Encoder<'a> {
 
 fn has_binary_form(stored: &Column, from: &Column) -> bool {
     let is_same = match (&from.kind, &stored.kind) {
-        (Kind::Int16 | Kind::Int32 | Kind::Int64, into) if into.is_integer() => true,
-        (Kind::Float32, Kind::Float64) => true,
+        (ValueType::Int16 | ValueType::Int32 | ValueType::Int64, into) if into.is_integer() => true,
+        (ValueType::Float32, ValueType::Float64) => true,
         (from, into) => discriminant(from) == discriminant(into),
     };
     is_same && wire(stored) != Wire::Spelt
@@ -136,13 +134,13 @@ impl Field<'_> {
         match (value, &self.stored.kind) {
             (Value::Null, _) => out.extend_from_slice(&(-1_i32).to_be_bytes()),
             (Value::Bool(flag), _) => cell(&[flag.into()], out),
-            (Value::Int(n), Kind::Int16) => cell(&i16::try_from(n).ok()?.to_be_bytes(), out),
-            (Value::Int(n), Kind::Int32) => cell(&i32::try_from(n).ok()?.to_be_bytes(), out),
+            (Value::Int(n), ValueType::Int16) => cell(&i16::try_from(n).ok()?.to_be_bytes(), out),
+            (Value::Int(n), ValueType::Int32) => cell(&i32::try_from(n).ok()?.to_be_bytes(), out),
             (Value::Int(n) | Value::Time(n), _) => cell(&n.to_be_bytes(), out),
-            (Value::Float32(n), Kind::Float32) => cell(&n.to_be_bytes(), out),
+            (Value::Float32(n), ValueType::Float32) => cell(&n.to_be_bytes(), out),
             (Value::Float32(n), _) => cell(&f64::from(n).to_be_bytes(), out),
             (Value::Float64(n), _) => cell(&n.to_be_bytes(), out),
-            (Value::Text(number), Kind::Decimal { .. }) => {
+            (Value::Text(number), ValueType::Decimal { .. }) => {
                 let start = out.len() + size_of::<i32>();
                 cell(&[], out);
                 numeric::encode(number, out)?;
@@ -174,14 +172,14 @@ fn cell(bytes: &[u8], out: &mut Vec<u8>) {
 }
 
 /// Spells a value so that a column of kind `into` reads it exactly, in any time zone.
-pub fn spell(into: &Kind, value: Value<'_>, out: &mut Vec<u8>) {
+pub fn spell(into: &ValueType, value: Value<'_>, out: &mut Vec<u8>) {
     match (value, into) {
-        (Value::Float32(n), Kind::Float64) => text::write(Value::Float64(n.into()), out),
-        (Value::Text(text), Kind::Bytes) => text::write(Value::Bytes(text.as_bytes()), out),
-        (Value::Int(_), Kind::Int16 | Kind::Int32 | Kind::Int64)
-        | (Value::TimestampTz(_), Kind::TimestampTz { .. }) => text::write(value, out),
-        // The server refuses `1.0` for an integer, and reads a stamp with no zone in the session's.
-        (_, Kind::Int16 | Kind::Int32 | Kind::Int64 | Kind::TimestampTz { .. }) => {
+        (Value::Float32(n), ValueType::Float64) => text::write(Value::Float64(n.into()), out),
+        (Value::Text(text), ValueType::Bytes) => text::write(Value::Bytes(text.as_bytes()), out),
+        (Value::Int(_), ValueType::Int16 | ValueType::Int32 | ValueType::Int64)
+        | (Value::TimestampTz(_), ValueType::TimestampTz { .. }) => text::write(value, out),
+        // The server refuses `1.0` for an integer, and reads a timestamp with no zone in the session's.
+        (_, ValueType::Int16 | ValueType::Int32 | ValueType::Int64 | ValueType::TimestampTz { .. }) => {
             let spelling = text::to_string(value).unwrap_or_default();
             text::write(text::parse(into, &spelling, &mut Vec::new()).unwrap_or(value), out);
         }
@@ -205,12 +203,12 @@ fn escape(mut text: &[u8], out: &mut Vec<u8>) {
 
 #[cfg(test)]
 mod tests {
-    use strandline_model::data::BatchBuilder;
+    use strandline_data::BatchBuilder;
 
     use super::*;
     use crate::types::stores;
 
-    fn encoded(from: Kind, into: Kind, spelling: &str) -> SqlResult<Vec<u8>> {
+    fn encoded(from: ValueType, into: ValueType, spelling: &str) -> SqlResult<Vec<u8>> {
         let (from, into) = ([Column::new("c", from)], [stores(&Column::new("c", into), false)]);
         let mut builder = BatchBuilder::new(&from);
         builder.push_text(0, spelling).unwrap();
@@ -224,22 +222,28 @@ mod tests {
     #[test]
     fn a_date_counts_from_2000() {
         let row = [0, 1, 0, 0, 0, 4, 0, 0, 0, 1];
-        assert_eq!(encoded(Kind::Date, Kind::Date, "2000-01-02").unwrap(), [HEADER, &row, TRAILER].concat());
+        assert_eq!(
+            encoded(ValueType::Date, ValueType::Date, "2000-01-02").unwrap(),
+            [HEADER, &row, TRAILER].concat()
+        );
     }
 
     #[test]
     fn an_integer_too_wide_for_its_column_is_a_bad_row() {
         let reason = "`70000` is out of range for smallint".to_owned();
         assert_eq!(
-            encoded(Kind::Int64, Kind::Int16, "70000"),
+            encoded(ValueType::Int64, ValueType::Int16, "70000"),
             Err(SqlError::BadRow { column: Some("c".into()), reason })
         );
     }
 
     #[test]
     fn other_kinds_go_as_escaped_text() {
-        assert_eq!(encoded(Kind::Json, Kind::TEXT, "\\.\t\r\n").unwrap(), b"\\\\.\\t\\r\\n\n");
-        assert_eq!(encoded(Kind::Float64, Kind::Int32, "3.0").unwrap(), b"3\n");
-        assert_eq!(encoded(Kind::Date, Kind::TIMESTAMP_TZ, "2024-01-05").unwrap(), b"2024-01-05T00:00:00Z\n");
+        assert_eq!(encoded(ValueType::Json, ValueType::TEXT, "\\.\t\r\n").unwrap(), b"\\\\.\\t\\r\\n\n");
+        assert_eq!(encoded(ValueType::Float64, ValueType::Int32, "3.0").unwrap(), b"3\n");
+        assert_eq!(
+            encoded(ValueType::Date, ValueType::TIMESTAMP_TZ, "2024-01-05").unwrap(),
+            b"2024-01-05T00:00:00Z\n"
+        );
     }
 }

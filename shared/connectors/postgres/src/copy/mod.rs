@@ -15,7 +15,7 @@ const JSONB_VERSION: u8 = 1;
 
 /// PostgreSQL counts from 2000-01-01. Its infinities are the same extremes as ours.
 const EPOCH_DAYS: i32 = 10_957;
-const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * strandline_model::data::calendar::MICROS_PER_DAY;
+const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * strandline_data::calendar::MICROS_PER_DAY;
 
 #[inline]
 fn shift_date(days: i32, by: i32) -> Option<i32> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use futures::future::{BoxFuture, MaybeDone, join4, maybe_done};
 use futures::{FutureExt, StreamExt, TryStreamExt, poll, stream};
-use strandline_engine::ports::{Page, ReadOptions};
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
+use strandline_ports::{Page, ReadOptions};
 use strandline_sql::{Pages, Select};
 use tokio_postgres::{CopyOutStream, Error, SimpleQueryMessage, Statement};
 

@@ -3,8 +3,9 @@
 mod conformance;
 mod reading;
 
+use strandline_config::endpoint::Server;
 use strandline_conformance::Result;
-use strandline_model::endpoint::{Secret, Server};
+use strandline_data::Secret;
 use strandline_postgres::Postgres;
 use strandline_testkit::Database;
 

@@ -2,15 +2,15 @@
 
 use futures::StreamExt;
 use strandline_conformance::{Result, rows};
-use strandline_engine::ports::ReadOptions;
-use strandline_model::query::{Checksum, DescribeOptions, Described, Predicate, Query};
+use strandline_model::{Checksum, DescribeOptions, Described, Predicate, Query};
+use strandline_ports::ReadOptions;
 use strandline_testkit::wait_until;
 
 use crate::{Fixture, fresh};
 
 impl Fixture {
     async fn describe(&self, table: &str) -> Result<Described> {
-        Ok(self.postgres.source().describe(table, DescribeOptions { blobs: false, target: None }).await?)
+        Ok(self.postgres.source().describe(table, DescribeOptions::default()).await?)
     }
 
     /// Every column, with the first as the key.

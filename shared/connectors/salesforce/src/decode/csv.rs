@@ -1,6 +1,6 @@
 //! Bulk results.
 
-use strandline_model::Result;
+use strandline_data::Result;
 
 use super::{Cell, Pager, Stretch};
 use crate::failure::damaged;

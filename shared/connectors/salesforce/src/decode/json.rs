@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
-use strandline_model::Result;
+use strandline_data::Result;
 
 use super::{Cell, Pager, Stretch};
 use crate::failure::damaged;

@@ -7,12 +7,9 @@ mod tests;
 
 use std::mem::take;
 
-use strandline_engine::ports::{Page, ReadOptions};
-use strandline_model::batch::Reject;
-use strandline_model::data::{BatchBuilder, Value, decimal, text};
-use strandline_model::query::Query;
-use strandline_model::schema::Kind;
-use strandline_model::{Fault, Result};
+use strandline_data::{BatchBuilder, Fault, Result, Value, ValueType, decimal, text};
+use strandline_model::{Query, Reject};
+use strandline_ports::{Page, ReadOptions};
 
 /// A value as it arrived. Salesforce has no empty text apart from null, and CSV could not tell them apart.
 #[derive(Clone, Copy)]
@@ -158,7 +155,7 @@ impl Scratch {
         &mut self,
         builder: &mut BatchBuilder,
         at: usize,
-        kind: &Kind,
+        kind: &ValueType,
         cell: Cell<'_>,
     ) -> Result<(), String> {
         let spelling = match cell {
@@ -171,7 +168,7 @@ impl Scratch {
         self.number.clear();
         match (text::parse(kind, spelling, &mut self.number)?, kind) {
             // REST writes `99999999.0` where Bulk writes `9.9999999E7`.
-            (Value::Text(plain), Kind::Decimal { .. }) => {
+            (Value::Text(plain), ValueType::Decimal { .. }) => {
                 builder.push(at, Value::Text(decimal::trimmed(plain)))
             }
             (value, _) => builder.push(at, value),

@@ -2,10 +2,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use serde_json::json;
-use strandline_model::config::Api;
-use strandline_model::data::views;
-use strandline_model::query::Purpose;
-use strandline_model::schema::Column;
+use strandline_data::{Column, views};
+use strandline_model::{Api, Purpose};
 
 use super::*;
 
@@ -17,7 +15,8 @@ const BULK: &str = "\"At\",\"Count\",\"Sum\",\"Note\",\"Id\"\n\
     \"\",\"\",\"1.23456789012345678901234E-1\",\"null\",\"b\"\n";
 
 fn decoded(decode: impl FnOnce(Pager<'_>) -> Result<Vec<Stretch>>) -> Result<Vec<Page>> {
-    let kinds = [Kind::TEXT, Kind::TEXT, Kind::DECIMAL, Kind::Int64, Kind::TIMESTAMP_TZ];
+    let kinds =
+        [ValueType::TEXT, ValueType::TEXT, ValueType::DECIMAL, ValueType::Int64, ValueType::TIMESTAMP_TZ];
     let columns: Vec<_> = ["Id", "Note", "Sum", "Count", "At"]
         .into_iter()
         .zip(kinds)
@@ -52,7 +51,7 @@ fn column(page: &Page, at: usize) -> Vec<Value<'_>> {
 }
 
 #[test]
-fn s4_rest_and_bulk_spellings_give_the_same_exact_batch() {
+fn rest_and_bulk_spellings_give_the_same_exact_batch() {
     let (rest, bulk) = (rest(REST).unwrap(), bulk(BULK).unwrap());
     assert_eq!(rest[0].rows, bulk[0].rows);
     assert_eq!(column(&rest[0], 1), ["Köln 🌊\n\"x\"", "null"].map(Value::Text));
@@ -75,14 +74,14 @@ fn value_that_is_not_of_its_type_rejects_only_its_row() {
 }
 
 #[test]
-fn s11_absent_field_is_a_fault_and_never_null() {
+fn absent_field_is_a_fault_and_never_null() {
     for pages in [rest(REST.replace("\"Note\":\"null\",", "")), bulk(BULK.replace("Note", "Other"))] {
         assert!(pages.unwrap_err().cause.contains("`Note`"));
     }
 }
 
 #[test]
-fn s7_body_that_is_cut_inside_a_row_gives_no_rows() {
+fn body_that_is_cut_inside_a_row_gives_no_rows() {
     let row_ends = [0, BULK.find("\"4000").unwrap(), BULK.find("\"\",\"\",").unwrap()];
     for length in (0..BULK.len()).filter(|length| !row_ends.contains(length)) {
         assert!(bulk(&BULK.as_bytes()[..length]).is_err_and(|fault| fault.is_transient()), "{length}");

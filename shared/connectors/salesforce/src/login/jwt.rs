@@ -7,8 +7,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde::Serialize;
-use strandline_model::endpoint::Secret;
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result, Secret};
 
 pub const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 pub const LIFE_SECONDS: i64 = 180;

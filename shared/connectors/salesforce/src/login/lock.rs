@@ -3,20 +3,15 @@
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use serde::{Deserialize, Serialize};
-use strandline_engine::ports::{Clock, Item, Key, State};
-use strandline_model::{Fault, Instant, Result, format};
+use strandline_data::{Fault, Result};
+use strandline_model::Lease;
+use strandline_ports::{Clock, Item, Key, State};
+use strandline_stored::Stored;
 
 const LEASE: TimeDelta = TimeDelta::seconds(60);
 const POLL: Duration = Duration::from_millis(200);
 /// Long enough for a dead holder's lease to run out.
 const POLLS_MAX: u32 = 400;
-
-#[derive(Serialize, Deserialize)]
-struct Lease {
-    holder: String,
-    until: Instant,
-}
 
 pub struct Lock<'a> {
     state: &'a dyn State,
@@ -32,7 +27,7 @@ impl<'a> Lock<'a> {
             let item = state.get(&lock.key).await?;
             lock.version = item.as_ref().map_or(0, |item| item.version);
             let lease: Option<Lease> =
-                item.map_or(Ok(None), |item| format::decode("a log-in lock", &item.body))?;
+                item.map_or(Ok(None), |item| Stored::decode("a log-in lock", &item.body))?;
             match lease.filter(|lease| lease.until > clock.now()) {
                 Some(lease) if lease.holder == holder => return Ok(lock),
                 Some(_) => tokio::time::sleep(POLL).await,
@@ -56,7 +51,7 @@ impl<'a> Lock<'a> {
     }
 
     async fn write(&self, lease: Option<Lease>) -> Result<()> {
-        let body = format::encode(&lease)?;
+        let body = lease.encode()?;
         self.state
             .put(Item { key: self.key.clone(), version: self.version + 1, body, expires: None })
             .await?;

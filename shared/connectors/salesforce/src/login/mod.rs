@@ -9,9 +9,10 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use serde::Deserialize;
-use strandline_engine::ports::{Clock, Secrets, State};
-use strandline_model::endpoint::{self, Grant, Secret};
-use strandline_model::{Fault, Result};
+use strandline_config::endpoint;
+use strandline_config::endpoint::Grant;
+use strandline_data::{Fault, Result, Secret};
+use strandline_ports::{Clock, Secrets, State};
 use tokio::sync::Mutex;
 
 use crate::address::Origin;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use strandline_model::endpoint::{RefreshToken, Secret};
-use strandline_model::{Fault, Result};
+use strandline_config::endpoint::RefreshToken;
+use strandline_data::{Fault, Result, Secret};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::lock::Lock;

@@ -3,12 +3,9 @@
 use std::mem::take;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
-use strandline_engine::ports::{Page, Read, ReadOptions, Reads};
-use strandline_model::batch::Reject;
-use strandline_model::data::{BatchBuilder, ColumnView, Value, text, views};
-use strandline_model::query::{Query, Slice};
-use strandline_model::schema::Kind;
-use strandline_model::{Fault, Result};
+use strandline_data::{BatchBuilder, ColumnView, Fault, Result, Value, ValueType, text, views};
+use strandline_model::{Query, Reject, Slice};
+use strandline_ports::{Page, Read, ReadOptions, Reads};
 
 use crate::client::{Client, body_within};
 use crate::decode::reject;
@@ -19,10 +16,10 @@ const PAGE_ROWS_MAX: usize = 50;
 
 /// The same query with its blobs as text, if it has any.
 pub fn as_paths(query: &Query) -> Option<Query> {
-    query.columns.iter().any(|column| column.kind == Kind::Bytes).then(|| {
+    query.columns.iter().any(|column| column.kind == ValueType::Bytes).then(|| {
         let mut paths = query.clone();
-        let blobs = paths.columns.iter_mut().filter(|column| column.kind == Kind::Bytes);
-        blobs.for_each(|column| column.kind = Kind::TEXT);
+        let blobs = paths.columns.iter_mut().filter(|column| column.kind == ValueType::Bytes);
+        blobs.for_each(|column| column.kind = ValueType::TEXT);
         paths
     })
 }
@@ -84,8 +81,8 @@ impl Filler<'_> {
     async fn fill(&mut self, row: &[ColumnView<'_>]) -> Result<()> {
         for (at, column) in self.query.columns.iter().enumerate() {
             let pushed = match (row[at].get(0), &column.kind) {
-                (Value::Text(_), Kind::Bytes) if self.deleted => self.rows.push(at, Value::Null),
-                (Value::Text(path), Kind::Bytes) => self.download(at, path).await?,
+                (Value::Text(_), ValueType::Bytes) if self.deleted => self.rows.push(at, Value::Null),
+                (Value::Text(path), ValueType::Bytes) => self.download(at, path).await?,
                 (value, _) => self.rows.push(at, value),
             };
             if let Err(reason) = pushed {

@@ -6,9 +6,9 @@ use std::time::Duration;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use strandline_engine::ports::Read;
-use strandline_model::config::Api;
-use strandline_model::{Fault, Instant, Result};
+use strandline_data::{Fault, Instant, Result};
+use strandline_model::Api;
+use strandline_ports::Read;
 
 use super::rest::Scan;
 use super::{Place, Reader, Step};

@@ -1,16 +1,15 @@
 //! Asking for rows by key, a full page of them in each call.
 
 use futures::stream::{self, StreamExt, TryStreamExt};
-use strandline_engine::ports::{Page, Read, ReadOptions, Reads};
-use strandline_model::Result;
-use strandline_model::data::{ColumnView, RecordBatch, Value, views};
-use strandline_model::query::Query;
-use strandline_model::schema::{Column, System};
+use strandline_data::{Column, ColumnView, RecordBatch, Result, Value, views};
+use strandline_model::Query;
+use strandline_ports::{Page, Read, ReadOptions, Reads};
 
 use super::rest::Scan;
 use super::{Bookmark, Place};
 use crate::client::Client;
 use crate::describe::Shape;
+use crate::id::SYSTEM;
 use crate::{id, soql};
 
 const KEYS_MAX: usize = 2_000;
@@ -54,7 +53,7 @@ fn conditions(key: &[Column], keys: &RecordBatch) -> Result<Vec<String>> {
 /// `None` for a key that no row can have. Salesforce would refuse the whole query for one malformed Id.
 fn term(key: &[Column], views: &[ColumnView<'_>], row: usize) -> Option<String> {
     let part = |(column, view): (&Column, &ColumnView<'_>)| {
-        let holds_ids = matches!(column.native_in(System::Salesforce), Some("id" | "reference"));
+        let holds_ids = matches!(column.native_in(SYSTEM), Some("id" | "reference"));
         match view.get(row) {
             Value::Text(text) if holds_ids && !id::is_valid(text) => None,
             value if key.len() == 1 => Some(soql::literal(column, value)),

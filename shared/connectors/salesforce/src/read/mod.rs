@@ -11,10 +11,9 @@ use std::borrow::Cow;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use strandline_engine::ports::{Page, Read, ReadOptions, Reads};
-use strandline_model::data::BatchBuilder;
-use strandline_model::query::{Query, Slice};
-use strandline_model::{Fault, Result};
+use strandline_data::{BatchBuilder, Fault, Result};
+use strandline_model::{Query, Slice};
+use strandline_ports::{Page, Read, ReadOptions, Reads};
 
 use crate::client::Client;
 use crate::decode::{Fields, Pager};

@@ -1,8 +1,8 @@
-//! Halving a query that timed out. Ranges of Id are indexed, and unlike ranges of a stamp no row moves between
+//! Halving a query that timed out. Ranges of Id are indexed, and unlike ranges of a timestamp no row moves between
 //! them and no crowd shares one value.
 
 use serde::{Deserialize, Serialize};
-use strandline_model::{Fault, Result};
+use strandline_data::{Fault, Result};
 
 use super::Reader;
 use crate::client::parse;

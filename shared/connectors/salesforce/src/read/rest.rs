@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::mem::take;
 
 use serde::{Deserialize, Serialize};
-use strandline_model::Result;
+use strandline_data::Result;
 
 use super::narrow::Range;
 use super::{Place, Reader, Step, is_in_id_order};

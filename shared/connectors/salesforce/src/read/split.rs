@@ -1,15 +1,14 @@
 //! Choosing the API. An object is one slice: more would cost calls, and Bulk splits its work by itself.
 
 use serde::Deserialize;
-use strandline_model::Result;
-use strandline_model::config::Api;
-use strandline_model::query::{Purpose, Query, Split};
-use strandline_model::schema::{Column, System};
+use strandline_data::{Column, Result};
+use strandline_model::{Api, Purpose, Query, Split};
 
 use super::rest::Scan;
 use super::{Bookmark, Place, bulk, conditions};
 use crate::client::{Client, parse};
 use crate::describe::Shape;
+use crate::id::SYSTEM;
 use crate::{quirks, soql};
 
 /// From about here a job's calls are fewer than REST's pages.
@@ -53,7 +52,7 @@ fn suits_bulk(query: &Query) -> bool {
 }
 
 fn has_type(column: &Column, types: &[&str]) -> bool {
-    column.native_in(System::Salesforce).is_some_and(|name| types.contains(&name))
+    column.native_in(SYSTEM).is_some_and(|name| types.contains(&name))
 }
 
 async fn size(client: &Client, query: &Query, shape: &Shape) -> Result<Size> {

@@ -1,8 +1,7 @@
 use chrono::TimeDelta;
 use serde_json::json;
-use strandline_model::FaultKind;
-use strandline_model::config::Api;
-use strandline_model::query::{Purpose, Query};
+use strandline_data::FaultKind;
+use strandline_model::{Api, Purpose, Query};
 use strandline_salesforce_sim::{Cut, Org};
 
 use crate::harness::Harness;
@@ -64,7 +63,7 @@ async fn rest_takes_over_when_bulk_refuses_or_fails() {
 }
 
 #[tokio::test]
-async fn s7_job_that_never_ends_is_aborted_by_either_clock() {
+async fn job_that_never_ends_is_aborted_by_either_clock() {
     for org_clock_jump in [TimeDelta::zero(), TimeDelta::hours(3)] {
         let harness = Harness::with_accounts(1);
         harness.simulator.org().faults.job_polls = u32::MAX;
@@ -77,7 +76,7 @@ async fn s7_job_that_never_ends_is_aborted_by_either_clock() {
 }
 
 #[tokio::test]
-async fn s7_half_a_result_is_never_given_out() {
+async fn half_a_result_is_never_given_out() {
     for cut in [Cut::Silently, Cut::WithError] {
         let harness = Harness::with_accounts(4);
         harness.simulator.org().faults.result_rows = Some(2);
@@ -91,14 +90,14 @@ async fn s7_half_a_result_is_never_given_out() {
 }
 
 #[tokio::test]
-async fn s7_results_must_add_up_to_the_jobs_own_count() {
+async fn results_must_add_up_to_the_jobs_own_count() {
     let harness = Harness::with_accounts(2);
     harness.simulator.org().faults.answer("/results", 200, "\"Id\"\n");
     assert!(harness.read(&by_bulk(&harness).await).await.fault.unwrap().cause.contains("0 of its 2 rows"));
 }
 
 #[tokio::test]
-async fn v8_result_page_that_is_too_large_is_asked_for_in_smaller_ones() {
+async fn result_page_that_is_too_large_is_asked_for_in_smaller_ones() {
     let harness = Harness::with_accounts(16);
     harness.simulator.org().faults.answer("/results", 200, &" ".repeat(33 << 20));
     let query = by_bulk(&harness).await;

@@ -1,6 +1,6 @@
 use chrono::TimeDelta;
 use serde_json::json;
-use strandline_model::query::{DeleteLog, DeleteTracking, DescribeOptions};
+use strandline_model::{DeleteLog, DeleteTracking, DescribeOptions};
 use strandline_salesforce_sim::Object;
 
 use crate::harness::{DESCRIBE, Harness};
@@ -54,7 +54,7 @@ async fn compounds_and_blobs_are_left_out_and_an_unknown_type_is_text() {
 }
 
 #[tokio::test]
-async fn v6_name_that_is_not_an_identifier_reaches_no_url() {
+async fn name_that_is_not_an_identifier_reaches_no_url() {
     let harness = Harness::with_accounts(0);
     assert!(
         harness

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use strandline_conformance::source::{SourceFixture, Table};
 use strandline_conformance::{Result, async_trait, source_suite};
-use strandline_engine::ports::Source;
-use strandline_model::data::{RecordBatch, text, views};
+use strandline_data::{RecordBatch, text, views};
+use strandline_ports::Source;
 use strandline_salesforce_sim::Object;
 
 use crate::harness::Harness;

@@ -3,17 +3,18 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use futures::StreamExt;
 use serde_json::json;
+use strandline_config::endpoint;
+use strandline_config::endpoint::{Grant, Reference};
 use strandline_conformance::rows::{self, LARGE_PAGES, page_lines};
-use strandline_engine::ports::{Page, Read, Secrets, Source};
+use strandline_data::{Fault, Result, Secret};
 use strandline_local::{SqliteState, SystemClock};
-use strandline_model::endpoint::{self, Grant, Reference, Secret};
-use strandline_model::query::{DescribeOptions, Query, Slice};
-use strandline_model::{Fault, Result};
+use strandline_model::{DescribeOptions, Query, Slice};
+use strandline_ports::{Page, Read, Secrets, Source};
 use strandline_salesforce::Salesforce;
 use strandline_salesforce_sim::{CLIENT_ID, CLIENT_SECRET, Object, Simulator};
 use tempfile::TempDir;
 
-pub const DESCRIBE: DescribeOptions = DescribeOptions { blobs: true, target: None };
+pub const DESCRIBE: DescribeOptions = DescribeOptions { blobs: true, for_loose_target: false };
 
 /// One secret, which can be written unless it is read as a variable.
 #[derive(Default)]

@@ -5,10 +5,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{TimeDelta, Utc};
 use futures::future::join_all;
 use serde_json::json;
-use strandline_engine::ports::{Item, Scan, State};
-use strandline_model::endpoint::{Grant, Reference, RefreshToken, Secret};
-use strandline_model::{FaultKind, format};
+use strandline_config::endpoint::{Grant, Reference, RefreshToken};
+use strandline_data::{FaultKind, Secret};
+use strandline_ports::{Item, Scan, State};
 use strandline_salesforce_sim::{CLIENT_SECRET, Simulator, USERNAME};
+use strandline_stored::format;
 
 use crate::harness::{DESCRIBE, Harness};
 
@@ -27,7 +28,7 @@ async fn locks(harness: &Harness) -> Vec<Item> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn s8_eight_workers_take_turns_with_a_rotating_token() {
+async fn eight_workers_take_turns_with_a_rotating_token() {
     let harness = with_refresh_token(Reference::File("token".into()), true);
     harness.simulator.org().login.calls_per_token = Some(1);
     let work = |_| {

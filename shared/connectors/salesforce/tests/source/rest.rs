@@ -1,8 +1,7 @@
 use serde_json::json;
 use strandline_conformance::rows::{self, LARGE_PAGES, page_lines};
-use strandline_model::FaultKind;
-use strandline_model::config::Api;
-use strandline_model::query::{Purpose, Query};
+use strandline_data::FaultKind;
+use strandline_model::{Api, Purpose, Query};
 use strandline_salesforce_sim::{Object, Timeouts};
 
 use crate::harness::Harness;
@@ -25,7 +24,7 @@ async fn stale_locator_goes_on_from_the_last_id_in_either_order_of_ids() {
 }
 
 #[tokio::test]
-async fn s6_query_that_times_out_is_split_until_every_row_has_come_once() {
+async fn query_that_times_out_is_split_until_every_row_has_come_once() {
     let cases = [
         (Timeouts::Returning(400), false, 30),
         (Timeouts::Returning(400), true, 60),
@@ -42,7 +41,7 @@ async fn s6_query_that_times_out_is_split_until_every_row_has_come_once() {
 }
 
 #[tokio::test]
-async fn s6_splitting_survives_a_change_of_worker() {
+async fn splitting_survives_a_change_of_worker() {
     let harness = Harness::with_accounts(1000);
     harness.simulator.org().faults.timeouts = Timeouts::Returning(400);
     harness.simulator.org().faults.before(3, "Id > '", |org| org.faults.answer("", 503, ""));
@@ -53,7 +52,7 @@ async fn s6_splitting_survives_a_change_of_worker() {
 }
 
 #[tokio::test]
-async fn s6_splitting_gives_up_when_no_range_helps() {
+async fn splitting_gives_up_when_no_range_helps() {
     for (timeouts, calls_max) in
         [(Timeouts::Always, 4), (Timeouts::Returning(1), 20), (Timeouts::Matching(0), 160)]
     {
@@ -81,7 +80,7 @@ async fn recycle_bin_comes_as_deleted_pages_only_when_asked_for() {
 }
 
 #[tokio::test]
-async fn s9_api_limit_stops_before_the_org_does_and_loses_nothing() {
+async fn api_limit_stops_before_the_org_does_and_loses_nothing() {
     let harness = Harness::with_accounts(50);
     let query = by_rest(&harness).await;
     harness.simulator.org().faults.page_rows = Some(5);
@@ -112,7 +111,7 @@ async fn lookup_costs_a_call_for_each_two_thousand_keys_and_passes_over_junk() {
 }
 
 #[tokio::test]
-async fn c10_key_of_the_users_own_is_read_in_its_order_and_looked_up_as_text() {
+async fn key_of_the_users_own_is_read_in_its_order_and_looked_up_as_text() {
     let harness = Harness::with_accounts(0);
     for name in ["b", "O'Neil\\", "a", "b"] {
         harness.simulator.org().insert("Account", json!({"Name": name}));

@@ -4,7 +4,7 @@ use serde_json::json;
 use strandline_testkit::{Database, Server};
 
 use super::Tables;
-use crate::pair::assert_has;
+use crate::cli::pair::assert_has;
 
 const SERVERS: [Server; 3] = [Server::Postgres, Server::Mariadb, Server::Mysql];
 

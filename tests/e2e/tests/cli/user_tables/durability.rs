@@ -1,6 +1,6 @@
 //! Targets that may lose what they have committed.
 
-use crate::pair::*;
+use crate::cli::pair::*;
 
 const COLUMNS: &str = "id INTEGER PRIMARY KEY, v VARCHAR(10), created_at TIMESTAMP, updated_at TIMESTAMP";
 

@@ -4,7 +4,7 @@ use serde_json::json;
 use strandline_testkit::Database;
 
 use super::Tables;
-use crate::pair::assert_has;
+use crate::cli::pair::assert_has;
 
 const SWEPT: &str = "objects: {t: {load: upsert, deletes: hard, max_deletes: 100%}}";
 const UPPER_UUID: &str = "'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11'";

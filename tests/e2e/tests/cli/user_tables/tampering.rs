@@ -1,10 +1,10 @@
 //! Tables that someone re-creates, and tables that do not keep what they are given.
 
 use serde_json::json;
-use strandline_testkit::{Database, Kind};
+use strandline_testkit::{Database, Dbms};
 
 use super::Tables;
-use crate::pair::*;
+use crate::cli::pair::*;
 
 const SOURCE: &str =
     "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')";
@@ -15,7 +15,7 @@ fn table_that_was_created_again_or_mostly_emptied_is_loaded_again() {
     let recreate = "DROP TABLE t;
         CREATE TABLE t (id INTEGER PRIMARY KEY, v VARCHAR(10), created_at TIMESTAMP NULL, updated_at TIMESTAMP NULL);
         INSERT INTO t (id) VALUES (3)";
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         for tampering in [recreate, "DELETE FROM t WHERE id < 3"] {
             let pair = Pair::new(kind, &format!("{UPSERT}, lookback: 0s"));
             pair.sync();
@@ -29,16 +29,16 @@ fn table_that_was_created_again_or_mostly_emptied_is_loaded_again() {
 
 #[test]
 fn own_deletes_and_the_users_upkeep_cause_no_reload() {
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         let pair = Pair::new(kind, &format!("{UPSERT}, deletes: hard, max_deletes: 100%"));
         pair.sync();
         pair.source.execute("DELETE FROM t WHERE id < 3");
         assert_has(&pair.sync(), json!({"deleted": 2}));
         pair.target.execute("CREATE INDEX by_v ON t (v)");
         pair.target.execute(match kind {
-            Kind::Postgres => "VACUUM FULL t",
-            Kind::Mariadb => "OPTIMIZE TABLE t",
-            Kind::Sqlite => "VACUUM",
+            Dbms::Postgres => "VACUUM FULL t",
+            Dbms::Mariadb => "OPTIMIZE TABLE t",
+            Dbms::Sqlite => "VACUUM",
         });
         assert_has(&pair.sync(), json!({"kind": "incremental"}));
     }
@@ -54,14 +54,14 @@ fn postgres_trigger(event: &str, body: &str) -> String {
 #[test]
 fn swallowed_insert_is_a_bad_row() {
     let targets = [
-        (Kind::Postgres, postgres_trigger("INSERT", "RETURN CASE WHEN new.id <> 2 THEN new END;")),
+        (Dbms::Postgres, postgres_trigger("INSERT", "RETURN CASE WHEN new.id <> 2 THEN new END;")),
         (
-            Kind::Postgres,
+            Dbms::Postgres,
             format!("{TARGET}; CREATE RULE r AS ON INSERT TO t WHERE new.id = 2 DO INSTEAD NOTHING"),
         ),
-        (Kind::Sqlite, "CREATE TABLE t (id int PRIMARY KEY, v text NOT NULL ON CONFLICT IGNORE)".to_owned()),
+        (Dbms::Sqlite, "CREATE TABLE t (id int PRIMARY KEY, v text NOT NULL ON CONFLICT IGNORE)".to_owned()),
         (
-            Kind::Sqlite,
+            Dbms::Sqlite,
             format!(
                 "{TARGET}; CREATE TRIGGER r BEFORE INSERT ON t WHEN new.id = 2 BEGIN SELECT RAISE(IGNORE); END"
             ),
@@ -132,7 +132,7 @@ fn trigger_that_routes_rows_to_a_child_table_swallows_nothing() {
 
 #[test]
 fn row_that_comes_back_loses_its_mark_after_soft_deletes_were_turned_off() {
-    for kind in Kind::ALL {
+    for kind in Dbms::ALL {
         let pair = Pair::new(kind, &format!("{UPSERT}, deletes: soft"));
         pair.sync();
         pair.source.execute("DELETE FROM t WHERE id = 2");

@@ -1,9 +1,7 @@
 //! The person who starts and cancels runs while faults strike, and who then, in calm, expects an exact copy.
 
-use strandline_engine::ports::Clock;
-use strandline_model::config::{Continuous, Load};
-use strandline_model::report::{RunReport, Status};
-use strandline_model::request::{Reach, Request, Trigger, Work};
+use strandline_model::{Continuous, Load, Reach, Request, RunReport, Status, Trigger, Work};
+use strandline_ports::Clock;
 
 mod upheavals;
 
@@ -73,7 +71,7 @@ impl Operator<'_> {
             4..=6 => {
                 let id = self.last_run.clone();
                 self.history.trace.say(format_args!("OPERATOR cancels {id}"));
-                self.runner.invoke(async |engine| engine.cancel(&id).await).await;
+                self.runner.invoke(async |engine| engine.runs().cancel(&id).await).await;
                 self.load(Work::Incremental).await;
             }
             7..=9 if self.history.setup.can_be_verified() => {
@@ -113,7 +111,7 @@ impl Operator<'_> {
             has_lost_commit: false,
         };
         self.history.scene.lock().judge.runs.insert(id.clone(), run);
-        let answer = self.runner.invoke(async |engine| engine.start(&request, &id).await).await;
+        let answer = self.runner.invoke(async |engine| engine.runs().start(&request, &id).await).await;
         self.history.trace.say(format_args!("OPERATOR is told {answer:?}"));
         if !matches!(answer, Some(Ok(report)) if report.status.has_ended() || report.run_id != id) {
             self.last_run = id;
@@ -128,8 +126,8 @@ impl Operator<'_> {
         let object = &watched.writer.object;
         let is_archive =
             object.load == Load::Append && object.is_keyed && !self.history.setup.takes_whole_runs;
-        let is_mendable = is_archive || (object.load == Load::Upsert && object.cursor.is_some());
-        let Some(table) = tables.get_mut(watched.writer.object.name).filter(|_| is_quiet && is_mendable)
+        let is_repairable = is_archive || (object.load == Load::Upsert && object.cursor.is_some());
+        let Some(table) = tables.get_mut(watched.writer.object.name).filter(|_| is_quiet && is_repairable)
         else {
             return;
         };
@@ -188,12 +186,12 @@ impl Operator<'_> {
             );
         }
         self.until("every worker to end", async || self.runner.is_idle()).await?;
-        self.runner.invoke(async |engine| engine.sweep().await).await;
+        self.runner.invoke(async |engine| engine.watchdog().check_runs().await).await;
         self.history.scene.lock().judge.check_leftovers(&self.runner.world, &self.last_run)
     }
 
     async fn is_at_rest(&self) -> bool {
-        matches!(self.runner.invoke(async |engine| engine.live_runs().await).await, Some(Ok(runs)) if runs.is_empty())
+        matches!(self.runner.invoke(async |engine| engine.reports().live_runs().await).await, Some(Ok(runs)) if runs.is_empty())
     }
 
     async fn until(&self, what: &str, holds: impl AsyncFn() -> bool) -> Verdict {
@@ -207,7 +205,7 @@ impl Operator<'_> {
     }
 
     async fn report(&self, id: &str) -> Option<RunReport> {
-        self.runner.invoke(async |engine| engine.report(id).await).await?.ok()
+        self.runner.invoke(async |engine| engine.reports().report(id).await).await?.ok()
     }
 
     /// Every run that the engine knows has ended, and the observer was told.
@@ -232,7 +230,7 @@ impl Operator<'_> {
                 .filter(|object| object.audited > 0)
                 .map(|object| object.counts.repaired)
                 .sum();
-            (0..repaired).for_each(|_| scene.count("row mended by the audit"));
+            (0..repaired).for_each(|_| scene.count("row repaired by the audit"));
             (0..report.flushes.unwrap_or_default()).for_each(|_| scene.count("flush"));
         }
         Ok(())

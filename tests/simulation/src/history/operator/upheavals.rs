@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use strandline_model::config::{Config, Load};
-use strandline_model::request::Work;
+use strandline_config::Config;
+use strandline_model::{Load, Work};
 
 use super::{Operator, request};
 use crate::history::Scene;
@@ -134,7 +134,7 @@ impl Operator<'_> {
         });
     }
 
-    /// Changes that no cursor shows. Ordinary runs must mend them.
+    /// Changes that no cursor shows. Ordinary runs must repair them.
     async fn change_unseen(&mut self, audit_every: Micros) -> Verdict {
         self.damage();
         if self.history.setup.objects[0].cursor == Some(CursorColumn::Stamp) {

@@ -10,9 +10,7 @@ mod writes;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use strandline_engine::message::{Message, Step};
-use strandline_model::config::CommitInterval;
-use strandline_model::request::Request;
+use strandline_model::{CommitInterval, Message, Request, Step};
 
 use super::writer::Writer;
 use crate::twins::{MemoryTarget, Micros};
@@ -62,8 +60,8 @@ pub(super) use require;
 /// One object: what the source did, and what readers of the target have seen.
 pub struct Watched {
     pub writer: Writer,
-    /// Keys that someone changed in the target, or in the source without their stamp. Only a comparison
-    /// must mend them.
+    /// Keys that someone changed in the target, or in the source without their timestamp. Only a comparison
+    /// must repair them.
     pub damaged: BTreeSet<i64>,
     view: Vec<rows::Shown>,
     highest_versions: BTreeMap<i64, i64>,

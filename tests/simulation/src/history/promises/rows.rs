@@ -1,7 +1,6 @@
 //! What readers see, against the diary.
 
-use strandline_model::claim::OP;
-use strandline_model::config::{Deletes, Load};
+use strandline_model::{Deletes, Load, OP};
 
 use super::{Verdict, Watched, require};
 use crate::history::writer::{Entry, Values};
@@ -34,7 +33,7 @@ pub fn view(table: &Table) -> Vec<Shown> {
 }
 
 pub fn watermark(table: &Table) -> Option<i128> {
-    Some(table.record.as_ref()?.memory.as_ref()?.progress.as_ref()?.watermark?.rank())
+    Some(table.record.as_ref()?.checkpoint.as_ref()?.progress.as_ref()?.watermark?.rank())
 }
 
 impl Watched {
@@ -98,7 +97,7 @@ impl Watched {
     /// The date from which the target says that it has rows, which only a backfill moves, and only back.
     pub(super) fn earliest(&self, table: &Table) -> Option<Micros> {
         let stored =
-            table.record.as_ref().and_then(|record| record.memory.as_ref()?.progress.as_ref()?.earliest);
+            table.record.as_ref().and_then(|record| record.checkpoint.as_ref()?.progress.as_ref()?.earliest);
         self.writer
             .object
             .since

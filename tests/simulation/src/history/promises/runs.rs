@@ -1,11 +1,8 @@
 //! What a run's report claims, and what is left when all runs are over.
 
-use strandline_model::config::Load;
-use strandline_model::report::{LoadKind, ObjectReport, RunReport, Status};
-use strandline_model::request::{Reach, Work};
+use strandline_model::{Load, LoadKind, ObjectReport, Reach, RunReport, Status, Work};
 
 use super::{Judge, Run, Verdict, Watched, require};
-
 use crate::twins::Table;
 use crate::world::World;
 
@@ -91,7 +88,7 @@ impl Watched {
             }
             Work::Backfill(Reach::OffsetDays(_)) => Ok(()),
             Work::Verify { .. } => {
-                // A row that is backdated, or shares the watermark's stamp, looks the same as a lost one.
+                // A row that is backdated, or shares the watermark's timestamp, looks the same as a lost one.
                 let object = &self.writer.object;
                 let can_tell_pending = object.cursor.is_some()
                     && object.is_keyed

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use strandline_engine::message::{Step, Turn};
-use strandline_model::config::CommitInterval;
+use strandline_model::{CommitInterval, ObjectRef, Step};
 
 use super::{Verdict, require};
 use crate::history::setup::DEADLINE_MARGIN;
@@ -17,7 +16,7 @@ pub struct Work {
     staged: BTreeMap<String, Micros>,
     workers: BTreeMap<u64, Held>,
     /// When a batch of each run's chunk was first given to the target.
-    merged: HashMap<(String, Turn, u32), Micros>,
+    merged: HashMap<(String, ObjectRef, u32), Micros>,
 }
 
 #[derive(Default)]
@@ -36,9 +35,9 @@ impl Work {
 
     pub fn note_write(&mut self, job: &Job, call: &str, now: Micros) {
         if let Some(message) = &job.message
-            && let (Step::Merge(turn, chunk), "apply") = (message.step, call)
+            && let (Step::Merge(object_ref, chunk), "apply") = (message.step, call)
         {
-            self.merged.entry((message.run.clone(), turn, chunk)).or_insert(now);
+            self.merged.entry((message.run.clone(), object_ref, chunk)).or_insert(now);
         }
     }
 
@@ -76,10 +75,10 @@ impl Work {
                 require!(fits, RollbackIsBounded, "a transaction of {rows} rows is past {commit_interval:?}");
             }
             (Event::ReadBegun, Some(message)) => {
-                if let Step::Extract(turn, chunk) = message.step {
+                if let Step::Extract(object_ref, chunk) = message.step {
                     let is_redone = self
                         .merged
-                        .get(&(message.run.clone(), turn, chunk))
+                        .get(&(message.run.clone(), object_ref, chunk))
                         .is_some_and(|at| *at < job.began);
                     require!(
                         !is_redone,

@@ -1,9 +1,6 @@
 //! Checks after every transaction in the target, which is every moment at which a reader could look.
 
-use strandline_model::claim::Claim;
-use strandline_model::config::{CommitInterval, Load};
-
-use strandline_model::request::Work;
+use strandline_model::{Claim, CommitInterval, Load, Work};
 
 use super::rows::{self, Shown};
 use super::{Judge, Run, Verdict, Watched, require};

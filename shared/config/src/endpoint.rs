@@ -1,0 +1,93 @@
+//! The settings that each kind of connector is opened with.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use strandline_data::Secret;
+
+/// `${NAME}`, `${file:path}` or `${secret:id#field}`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Reference {
+    Env(String),
+    File(PathBuf),
+    Secret { id: String, field: Option<String> },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Server {
+    /// As written, with options such as `sslmode` and `sslrootcert`. It may hold a password.
+    pub url: Secret,
+    /// Beats the URL's.
+    pub password: Option<Secret>,
+    /// PEM text of the roots to trust, in place of the system's.
+    pub ca_bundle: Option<String>,
+    /// Where relative paths in the URL start.
+    pub base_dir: PathBuf,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Files {
+    pub place: Place,
+    pub format: FileFormat,
+    /// `None` is the format's own default.
+    pub compression: Option<Compression>,
+    pub split: bool,
+    pub delimiter: u8,
+    pub null: String,
+    pub bom: bool,
+    pub spreadsheet: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Place {
+    Directory(PathBuf),
+    /// The prefix has no slash at either end, and may be empty.
+    S3 {
+        bucket: String,
+        prefix: String,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileFormat {
+    Csv,
+    Parquet,
+    Jsonl,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Compression {
+    None,
+    Gzip,
+    Zstd,
+    Snappy,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Salesforce {
+    pub url: String,
+    pub client_id: Secret,
+    pub grant: Grant,
+    /// Such as `62.0`.
+    pub api_version: Option<String>,
+    /// `None` leaves it to the URL to tell.
+    pub sandbox: Option<bool>,
+    pub api_limit_percent: u8,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Grant {
+    ClientCredentials { client_secret: Secret },
+    Jwt { username: String, private_key: Secret },
+    RefreshToken { client_secret: Option<Secret>, token: RefreshToken },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum RefreshToken {
+    /// Read at each log-in, and written back when the org rotates it.
+    Stored(Reference),
+    Literal(Secret),
+}

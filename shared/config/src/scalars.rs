@@ -1,0 +1,132 @@
+//! Each kind of single value: how it is read, and how the JSON Schema describes it.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use chrono_tz::Tz;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{Deserialize, Deserializer, Error, Visitor};
+use strandline_data::{Fault, Instant, Result};
+use strandline_model::schedule::Schedule;
+use strandline_model::{CommitInterval, Every, Lookback};
+
+use super::spelling::*;
+use crate::problem::shown;
+use crate::template::Template;
+
+struct Parse<T>(fn(&str) -> Result<T>);
+
+impl<T> Visitor<'_> for Parse<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a single value")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        self.0(text).map_err(E::custom)
+    }
+}
+
+macro_rules! scalars {
+    ($($name:ident($inner:ty) = $parse:expr, $schema:tt;)*) => {$(
+        #[derive(Debug, Clone, PartialEq)]
+        pub(super) struct $name(pub $inner);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_str(Parse($parse)).map(Self)
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    )*};
+}
+
+scalars! {
+    Span(Duration) = parse_duration, {"type": ["string", "number"], "examples": ["90s", "5m", "12h", "10d"]};
+    Interval(Duration) = parse_interval, {"type": ["string", "number"], "examples": ["30s", "10d"]};
+    TimeLimit(Option<Duration>) = parse_time_limit, {"type": ["string", "number"], "examples": ["8h", -1]};
+    Period(Every) = parse_every, {"type": ["string", "number"], "examples": ["1d", "never"]};
+    Refresh(Option<Duration>) = parse_refresh, {"type": ["string", "number"], "examples": ["10d", "never"]};
+    Overlap(Lookback) = parse_lookback, {"type": ["string", "number"], "examples": ["5m", 1000]};
+    Commit(CommitInterval) = parse_commit, {"type": ["string", "integer"], "examples": [100000, "run"]};
+    Moment(Instant) = parse_instant, {"type": "string", "examples": ["2025-01-31", "2025-01-31T08:00:00Z"]};
+    Zone(Tz) = parse_zone, {"type": "string", "examples": ["UTC", "Europe/Paris"]};
+    Timetable(Schedule) = Schedule::parse, {"type": "string", "examples": ["rate(15 minutes)", "0 6 * * *"]};
+    Count(u64) = parse_count, {"type": ["integer", "string"], "minimum": 0};
+    Workers(u32) = |text| parse_count_up_to(text, 256), {"type": ["integer", "string"], "minimum": 1, "maximum": 256};
+    Days(u32) = |text| parse_count_up_to(text, 36_500), {"type": ["integer", "string"], "minimum": 1, "maximum": 36_500};
+    Percent(f64) = parse_percent, {"type": ["string", "number"], "examples": ["50%"]};
+    TargetName(String) = parse_target_name, {"type": ["string", "number"]};
+    Setting(Template) = Template::parse, {"type": ["string", "number"], "examples": ["${NAME}", "${file:path}", "${secret:id#field}"]};
+    Delimiter(u8) = parse_delimiter, {"type": "string", "examples": [",", ";", "tab"]};
+    Marker(String) = |text| Ok(text.to_owned()), {"type": ["string", "null"]};
+    ApiVersion(String) = parse_api_version, {"type": ["string", "number"], "examples": ["62.0"]};
+}
+
+fn is_never(text: &str) -> bool {
+    ["never", "off"].iter().any(|word| text.trim().eq_ignore_ascii_case(word))
+}
+
+fn parse_every(text: &str) -> Result<Every> {
+    if is_never(text) { Ok(Every::Never) } else { parse_duration(text).map(Every::Span) }
+}
+
+fn parse_refresh(text: &str) -> Result<Option<Duration>> {
+    if is_never(text) { Ok(None) } else { parse_interval(text).map(Some) }
+}
+
+fn parse_lookback(text: &str) -> Result<Lookback> {
+    match parse_count(text) {
+        Ok(count) if count <= u32::MAX.into() => Ok(Lookback::Bare(count)),
+        _ => parse_duration(text).map(Lookback::Span),
+    }
+}
+
+fn parse_commit(text: &str) -> Result<CommitInterval> {
+    if text.trim().eq_ignore_ascii_case("run") {
+        return Ok(CommitInterval::Run);
+    }
+    let rows = parse_count(text).ok().filter(|rows| *rows > 0);
+    rows.map(CommitInterval::Rows).ok_or_else(|| {
+        Fault::invalid(
+            format!("{} is not a count of rows", shown(text)),
+            "write a number above zero, or `run`",
+        )
+    })
+}
+
+fn parse_target_name(text: &str) -> Result<String> {
+    if text.is_empty() || text.contains("${") {
+        return Err(Fault::invalid(
+            "this takes a plain name",
+            "write it out, as references work only in connections",
+        ));
+    }
+    Ok(text.to_owned())
+}
+
+fn parse_delimiter(text: &str) -> Result<u8> {
+    match text.to_ascii_lowercase().as_bytes() {
+        b"tab" | b"\\t" | b"\t" => Ok(b'\t'),
+        [byte] if *byte != b'"' && !byte.is_ascii_alphanumeric() && !b"\r\n".contains(byte) => Ok(*byte),
+        _ => Err(Fault::invalid("this cannot separate fields", "write one ASCII sign in quotes, or `tab`")),
+    }
+}
+
+fn parse_api_version(text: &str) -> Result<String> {
+    let number = text.trim().trim_start_matches(['v', 'V']);
+    let major = number.strip_suffix(".0").unwrap_or(number).parse::<u8>();
+    major.map(|major| format!("{major}.0")).map_err(|_| {
+        Fault::invalid(format!("{} is not an API version", shown(text)), "write one such as 62.0")
+    })
+}

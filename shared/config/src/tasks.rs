@@ -1,0 +1,223 @@
+//! From a task's keys to its settings, refusing what is wrong whatever the source holds.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use strandline_model::{Deletes, Extras, Load, Means, *};
+
+use crate::connection::Connection;
+use crate::connection_type::ConnectionType;
+use crate::keys::{ObjectKeys, OnBadRow, RemovedColumns, RowSecurity, TaskKeys};
+use crate::problem::{Problem, shown, suggest};
+use crate::tree::{Entry, Node, Value, WEIGHT_MAX, same_keyword};
+
+const NAME_CHARS_MAX: usize = 100;
+const SALESFORCE_MIN_INTERVAL: Duration = Duration::from_secs(60);
+
+/// The kinds of a task's two connections, where they are known.
+#[derive(Clone, Copy)]
+struct Ends {
+    source: Option<ConnectionType>,
+    target: Option<ConnectionType>,
+}
+
+/// Blames the key where it is written, and otherwise its parent.
+fn refuse<T>(parent: &Entry, key: &str, cause: &str, remedy: &str) -> Result<T, Problem> {
+    Err(parent.node.entry(key).unwrap_or(parent).blame(Problem::new(cause, remedy)))
+}
+
+pub(super) fn read_task(entry: &Entry, connections: &BTreeMap<String, Connection>) -> Result<Task, Problem> {
+    if !(1..=NAME_CHARS_MAX).contains(&entry.key.chars().count()) || entry.key.contains(char::is_control) {
+        let cause = format!("a task's name has 1 to {NAME_CHARS_MAX} printable characters");
+        return Err(Problem::new(cause, "rename it").on_line(entry.line));
+    }
+    let keys: TaskKeys = entry.decode()?;
+    let kind = |key: &str, name: &str| match connections.get(name) {
+        Some(connection) => Ok(connection.kind()),
+        None => {
+            let known: Vec<&str> = connections.keys().map(String::as_str).collect();
+            refuse(entry, key, &format!("{} is not under `connections`", shown(name)), &suggest(name, &known))
+        }
+    };
+    let ends = Ends { source: kind("source", &keys.source)?, target: kind("target", &keys.target)? };
+    let base = Task::new(keys.source, keys.target);
+    let least = if ends.source == Some(ConnectionType::Salesforce) {
+        SALESFORCE_MIN_INTERVAL
+    } else {
+        base.min_interval
+    };
+    let task = Task {
+        target_schema: keys.target_schema.map(|name| name.0),
+        names: keys.names.unwrap_or(base.names),
+        schedule: keys.schedule.map(|schedule| schedule.0),
+        timezone: keys.timezone.map_or(base.timezone, |zone| zone.0),
+        continuous: keys.continuous.map(|keys| Continuous {
+            flush_interval: keys.flush_interval.map_or(Continuous::default().flush_interval, |span| span.0),
+            time_limit: keys.time_limit.and_then(|limit| limit.0),
+        }),
+        min_interval: keys.min_interval.map_or(least, |span| span.0),
+        commit_interval: keys.commit_interval.map_or(base.commit_interval, |commit| commit.0),
+        concurrency: keys.concurrency.map_or(base.concurrency, |workers| workers.0),
+        ..base
+    };
+    check_ends(entry, &task, ends)?;
+    Ok(Task { objects: read_objects(entry, ends)?, ..task })
+}
+
+fn check_ends(entry: &Entry, task: &Task, ends: Ends) -> Result<(), Problem> {
+    if ends.source == Some(ConnectionType::Files) {
+        return refuse(entry, "source", "files can only be a target", "name a database or Salesforce");
+    }
+    if ends.target == Some(ConnectionType::Salesforce) {
+        return refuse(entry, "target", "Salesforce can only be a source", "name a database or files");
+    }
+    if ends.target.is_some_and(|kind| !kind.profile().publishes_together)
+        && task.commit_interval == CommitInterval::Run
+    {
+        let cause = "only PostgreSQL and SQLite can show a whole run in one transaction";
+        return refuse(entry, "commit_interval", cause, "write a number of rows, or remove the key");
+    }
+    Ok(())
+}
+
+fn read_objects(task: &Entry, ends: Ends) -> Result<Vec<(String, ObjectOptions)>, Problem> {
+    let mut objects = Vec::new();
+    task.node.entry("objects").iter().try_for_each(|entry| list_objects(&entry.node, &mut objects))?;
+    if objects.is_empty() {
+        return refuse(task, "objects", "the task has no objects", "name a table, or write \"*\" for all");
+    }
+    let defaults = task.node.entry("defaults").map(|entry| &entry.node);
+    if defaults.map_or(0, Node::weight) * objects.len() > WEIGHT_MAX {
+        return refuse(task, "defaults", "over all objects they expand to more than 8 MiB", "use patterns");
+    }
+    let mut names = HashSet::new();
+    let read = objects.iter().map(|object| {
+        if object.key.is_empty() || !names.insert(&object.key) {
+            return Err(object.blame(Problem::new("this name is empty or listed twice", "remove it")));
+        }
+        Ok((object.key.clone(), read_object(object, defaults.map_or(&[], Node::entries), ends)?))
+    });
+    read.collect()
+}
+
+/// Takes a map, one name, or a list of either.
+fn list_objects(node: &Node, objects: &mut Vec<Entry>) -> Result<(), Problem> {
+    match &node.value {
+        Value::Blank => {}
+        Value::Text { text, .. } => {
+            let blank = Node { line: node.line, value: Value::Blank };
+            objects.push(Entry { key: text.clone(), line: node.line, node: blank });
+        }
+        Value::Map(entries) => objects.extend_from_slice(entries),
+        Value::List(items) => {
+            for item in items {
+                if let [_, second, ..] = item.entries() {
+                    let remedy = "write `- NAME:` and indent the object's keys beneath the name";
+                    return Err(second.blame(Problem::new("a list item holds one object", remedy)));
+                }
+                list_objects(item, objects)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn read_object(own: &Entry, defaults: &[Entry], ends: Ends) -> Result<ObjectOptions, Problem> {
+    // Alone first, so that a value which is no map is refused.
+    own.decode::<ObjectKeys>()?;
+    let is_written = |key: &str| own.node.entry(key).is_some();
+    let inherited = defaults.iter().filter(|default| !is_written(&default.key));
+    let value = Value::Map(own.node.entries().iter().chain(inherited).cloned().collect());
+    let folded = Entry { key: own.key.clone(), line: own.line, node: Node { line: own.line, value } };
+    let mut options = options(folded.decode()?);
+    (options.exclude, options.inherited_excludes) = excludes(own, defaults)?;
+    options.cursor_is_inherited = options.cursor.is_some() && !is_written("cursor");
+    if let Some(load) = options.load {
+        options.deletes.take_if(|_| !load.takes_deletes() && !is_written("deletes"));
+        options.backfill.take_if(|_| !load.takes_backfill() && !is_written("backfill"));
+    }
+    check_object(own, &options, ends)?;
+    Ok(options)
+}
+
+/// The object's own `exclude`, and the one that it inherits. They add up, unless its own is the word `null`.
+fn excludes(own: &Entry, defaults: &[Entry]) -> Result<(Vec<String>, Vec<Vec<String>>), Problem> {
+    let list = |entry: Option<&Entry>| entry.map_or(Ok(None), Entry::decode::<Option<Vec<String>>>);
+    let inherited = list(defaults.iter().find(|default| same_keyword(&default.key, "exclude")))?;
+    let written = own.node.entry("exclude");
+    let own = match (list(written)?, written.map(|entry| &entry.node.value)) {
+        (None, Some(Value::Text { .. })) => vec!["!*".to_owned()],
+        (own, _) => own.unwrap_or_default(),
+    };
+    Ok((own, inherited.into_iter().collect()))
+}
+
+fn check_object(own: &Entry, options: &ObjectOptions, ends: Ends) -> Result<(), Problem> {
+    let (from_salesforce, to_files) =
+        (ends.source == Some(ConnectionType::Salesforce), ends.target == Some(ConnectionType::Files));
+    let salesforce_keys = ["api", "blobs", "refresh_formulas_every"];
+    let misplaced = own
+        .node
+        .entries()
+        .iter()
+        .find(|entry| salesforce_keys.iter().any(|key| same_keyword(&entry.key, key)));
+    if let Some(entry) = misplaced.filter(|_| !from_salesforce) {
+        return Err(entry.blame(Problem::new("this key is for a Salesforce source", "remove it")));
+    }
+    if options.columns.as_ref().is_some_and(Vec::is_empty) {
+        return refuse(own, "columns", "no column is chosen", "name some, or remove `columns` to take all");
+    }
+    let means = Means {
+        edits_rows: !to_files,
+        has_key: options.primary_key.as_ref().is_none_or(|key| !key.is_empty()),
+        has_cursor: options.cursor.is_some() || from_salesforce,
+    };
+    let extras = Extras {
+        cursor: options.cursor.is_some() && !options.cursor_is_inherited && options.since.is_none(),
+        deletes: options.deletes.is_some_and(|deletes| deletes != Deletes::Ignore),
+        backfill: options.backfill.is_some(),
+    };
+    let Some(load) = options.load.or(to_files.then(|| Load::usual(means, Deletes::Ignore))) else {
+        return Ok(());
+    };
+    load.check(means)
+        .and_then(|()| load.check_extras(extras, means))
+        .or_else(|misuse| refuse(own, misuse.key, &misuse.cause, &misuse.remedy))
+}
+
+fn options(keys: ObjectKeys) -> ObjectOptions {
+    ObjectOptions {
+        load: keys.load,
+        primary_key: keys.primary_key,
+        cursor: keys.cursor,
+        cursor_is_inherited: false,
+        cursor_timezone: keys.cursor_timezone.map(|zone| zone.0),
+        created: keys.created,
+        since: keys.since.map(|moment| moment.0),
+        lookback: keys.lookback.map(|overlap| overlap.0),
+        deletes: keys.deletes,
+        sweep_every: keys.sweep_every.map(|period| period.0),
+        max_deletes_percent: keys.max_deletes.map(|percent| percent.0),
+        full_refresh_every: keys.full_refresh_every.and_then(|refresh| refresh.0),
+        refresh_formulas_every: keys.refresh_formulas_every.map(|period| period.0),
+        backfill: keys
+            .backfill
+            .map(|keys| BackfillSchedule { offset_days: keys.offset_days.0, schedule: keys.schedule.0 }),
+        verify: keys
+            .verify
+            .map(|keys| VerifySchedule { schedule: keys.schedule.0, repair: keys.repair.unwrap_or(false) }),
+        audit_every: keys.audit_every.map(|period| period.0),
+        allows_row_security: keys.row_security == Some(RowSecurity::Allow),
+        alter_columns: keys.alter_columns.unwrap_or(false),
+        drop_removed_columns: keys.removed_columns == Some(RemovedColumns::Drop),
+        quarantine: keys.on_bad_row == Some(OnBadRow::Quarantine),
+        max_bad_rows: keys.max_bad_rows.map(|count| count.0),
+        columns: keys.columns,
+        exclude: keys.exclude.unwrap_or_default(),
+        inherited_excludes: Vec::new(),
+        filter: keys.filter,
+        target_table: keys.target_table.map(|name| name.0),
+        api: keys.api.unwrap_or_default(),
+        blobs: keys.blobs.unwrap_or(false),
+    }
+}

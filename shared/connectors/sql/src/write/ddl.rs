@@ -1,0 +1,123 @@
+//! Creates and alters the user's table and the unpublished one.
+
+use strandline_data::{Column, Fault, Result, TableName};
+use strandline_model::{Claim, ColumnChange, OWN_PREFIX};
+
+use crate::{Database, Table};
+
+pub fn names<'a>(database: &dyn Database, names: impl IntoIterator<Item = &'a String>) -> String {
+    names.into_iter().map(|name| database.quote(name)).collect::<Vec<_>>().join(", ")
+}
+
+/// The temporary table through which rows pass on their way to a live one.
+pub fn stage(database: &dyn Database) -> String {
+    database.quote(&format!("{OWN_PREFIX}_stage"))
+}
+
+pub fn create_table(database: &dyn Database, table: &str, stored: &[Column], key: &[String]) -> String {
+    let mut parts: Vec<String> = stored.iter().map(|column| database.definition(column)).collect();
+    parts.extend((!key.is_empty()).then(|| format!("PRIMARY KEY ({})", names(database, key))));
+    format!("CREATE TABLE {table} ({}){}", parts.join(", "), database.table_options())
+}
+
+pub fn drop_table(database: &dyn Database, table: &TableName) -> String {
+    format!("DROP TABLE IF EXISTS {}", database.qualified(table))
+}
+
+pub fn create_live(database: &dyn Database, claim: &Claim) -> String {
+    let stored = database.stores_all(&claim.table_columns(), claim.primary_key());
+    create_table(database, &database.qualified(&claim.table), &stored, claim.primary_key())
+}
+
+/// It has the live table's types and order, so that a value that does not fit is found with its batch.
+pub fn create_unpublished(
+    database: &dyn Database,
+    claim: &Claim,
+    name: &TableName,
+    live: Option<&Table>,
+) -> Result<String> {
+    let wanted = claim.table_columns();
+    let stored = match live {
+        None => database.stores_all(&wanted, claim.primary_key()),
+        Some(live) => {
+            let ours = live.stored(&claim.table, &wanted, database.capabilities().names_ignore_case)?;
+            let like = |column: &Column| {
+                let at = ours.iter().position(|our| our == column)?;
+                Some(Column { nullable: wanted[at].nullable, ..column.clone() })
+            };
+            live.columns.iter().filter_map(like).collect()
+        }
+    };
+    let key = if database.builds_key_last() { &[] } else { claim.primary_key() };
+    Ok(create_table(database, &database.qualified(name), &stored, key))
+}
+
+fn add_column(database: &dyn Database, claim: &Claim, column: &Column) -> String {
+    let stored = Column { nullable: true, ..database.stores(column, false) };
+    format!("ALTER TABLE {} ADD COLUMN {}", database.qualified(&claim.table), database.definition(&stored))
+}
+
+fn drop_column(database: &dyn Database, claim: &Claim, name: &str) -> String {
+    format!("ALTER TABLE {} DROP COLUMN {}", database.qualified(&claim.table), database.quote(name))
+}
+
+fn widened(database: &dyn Database, claim: &Claim, column: &Column) -> Column {
+    database.stores(column, claim.primary_key().contains(&column.name))
+}
+
+/// Nothing for a change that has been made already.
+pub fn change(
+    database: &dyn Database,
+    claim: &Claim,
+    table: &Table,
+    change: &ColumnChange,
+) -> Result<Vec<String>> {
+    let find = |name: &str| table.column(name, database.capabilities().names_ignore_case);
+    let alter = |from: &Column, to: Column| {
+        if *from == to { Ok(Vec::new()) } else { database.alter_column(&claim.table, table, from, &to) }
+    };
+    match change {
+        ColumnChange::Add(column) if find(&column.name).is_none() => {
+            Ok(vec![add_column(database, claim, column)])
+        }
+        ColumnChange::Drop(name) if find(name).is_some() => Ok(vec![drop_column(database, claim, name)]),
+        ColumnChange::Add(_) | ColumnChange::Drop(_) => Ok(Vec::new()),
+        ColumnChange::AllowNull(name) => {
+            find(name).map_or(Ok(Vec::new()), |from| alter(from, Column { nullable: true, ..from.clone() }))
+        }
+        ColumnChange::Widen(column) => {
+            let from = find(&column.name).ok_or_else(|| {
+                Fault::permanent(
+                    format!("{} has no column `{}` to widen", claim.table, column.name),
+                    "run again",
+                )
+            })?;
+            alter(
+                from,
+                Column {
+                    name: from.name.clone(),
+                    nullable: from.nullable,
+                    ..widened(database, claim, column)
+                },
+            )
+        }
+    }
+}
+
+pub fn explain(database: &dyn Database, claim: &Claim) -> Vec<String> {
+    if claim.recreate {
+        return vec![create_live(database, claim)];
+    }
+    let alter = |name: &str| {
+        format!("ALTER TABLE {} ALTER COLUMN {}", database.qualified(&claim.table), database.quote(name))
+    };
+    let explain = |change: &ColumnChange| match change {
+        ColumnChange::Add(column) => add_column(database, claim, column),
+        ColumnChange::Drop(name) => drop_column(database, claim, name),
+        ColumnChange::Widen(column) => {
+            format!("{} TYPE {}", alter(&column.name), widened(database, claim, column).type_name())
+        }
+        ColumnChange::AllowNull(name) => format!("{} DROP NOT NULL", alter(name)),
+    };
+    claim.changes.iter().map(explain).collect()
+}

@@ -1,0 +1,210 @@
+//! A target on any SQL database.
+
+mod apply;
+mod bisect;
+mod checked;
+mod claim;
+mod ddl;
+mod fit;
+mod foreign_keys;
+mod ledger;
+mod ledger_name;
+mod logged_keys;
+mod mark;
+mod merge;
+mod misfits;
+mod publish;
+mod refill;
+mod rejects;
+mod seen;
+mod swap;
+mod transaction;
+mod writes;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt};
+use strandline_data::{Column, FaultKind, KeyText, Result, TableName};
+use strandline_model::{Batch, Capabilities, Claim, Counts, Method, TableState, fence};
+use strandline_ports::{Cascade, Publication, Rows, Target};
+
+pub(crate) use self::fit::Fit;
+use self::foreign_keys::ForeignKey;
+use self::ledger::Ledger;
+use self::logged_keys::LoggedKeys;
+use self::mark::Mark;
+use self::transaction::Transaction;
+use crate::{Database, Reply, SqlError, SqlResult, SqlRows, describe, query};
+
+pub struct SqlTarget {
+    database: Arc<dyn Database>,
+}
+
+impl SqlTarget {
+    pub fn new(database: Arc<dyn Database>) -> Self {
+        Self { database }
+    }
+
+    fn ledger<'a>(&'a self, claim: &'a Claim) -> Ledger<'a> {
+        Ledger::of(&*self.database, claim)
+    }
+
+    /// A statement whose table is missing gives no rows.
+    async fn ask<const N: usize>(&self, statements: [String; N]) -> Result<Vec<Reply>> {
+        match query(&*self.database, statements.to_vec()).await {
+            Err(SqlError::Missing(_)) => {}
+            other => return Ok(other?),
+        }
+        let mut replies = Vec::new();
+        for statement in statements {
+            match query(&*self.database, vec![statement]).await {
+                Err(SqlError::Missing(_)) => replies.push(Reply::default()),
+                other => replies.extend(other?),
+            }
+        }
+        Ok(replies)
+    }
+
+    /// Does the work again, after creating the bookkeeping tables, if it missed one.
+    async fn with_ledger<T, F: Future<Output = SqlResult<T>>>(
+        ledger: &Ledger<'_>,
+        work: impl Fn() -> F,
+    ) -> Result<T> {
+        match work().await {
+            Err(SqlError::Missing(_)) => ledger.create().await?,
+            other => return Ok(other?),
+        }
+        Ok(work().await?)
+    }
+
+    /// A table may be missing because the fence itself is gone.
+    async fn blaming_fence<T>(&self, claim: &Claim, outcome: SqlResult<T>) -> Result<T> {
+        if let Err(SqlError::Missing(_)) = outcome {
+            let ledger = self.ledger(claim);
+            fence::admit(ledger.record(&self.ask([ledger.select_record(None)]).await?[0])?.as_ref(), claim)?;
+        }
+        Ok(outcome?)
+    }
+
+    /// Commits a full load's last batches ahead of its swap. Nobody sees them yet, and a reader that
+    /// waits for the swap will find them in its snapshot.
+    async fn fill_unpublished(&self, publication: &mut Publication<'_>) -> Result<()> {
+        let mut pending =
+            std::mem::replace(&mut publication.pending, Box::new(|| futures::stream::empty().boxed()))();
+        while let Some(batch) = pending.try_next().await? {
+            match self.apply(publication.claim, batch).await {
+                // Publishing tells a repeat from a takeover.
+                Err(fault) if fault.kind == FaultKind::Fenced => break,
+                counts => publication.applied += counts?,
+            }
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Target for SqlTarget {
+    fn capabilities(&self) -> Capabilities {
+        self.database.capabilities()
+    }
+
+    fn stores(&self, column: &Column, in_key: bool) -> Column {
+        self.database.stores(column, in_key)
+    }
+
+    async fn check(&self, schema: Option<&str>) -> Result<Vec<String>> {
+        self.database.check_target(schema).await
+    }
+
+    async fn inspect(&self, name: &TableName) -> Result<TableState> {
+        let table = describe(&*self.database, name).await?;
+        let ledger_name = self.ledger_name(name, table.is_some()).await?;
+        let ledger = Ledger::new(&*self.database, name, ledger_name.clone());
+        let mark = match table {
+            Some(_) => Mark::select(&*self.database, name),
+            None => "SELECT 0".to_owned(),
+        };
+        let replies =
+            self.ask([ledger.select_record(None), rejects::select_keys(&ledger) + " LIMIT 1", mark]).await?;
+        let (record, mark) = (ledger.record(&replies[0])?, Mark::read(&replies[2]));
+        let published = record.as_ref().and_then(|record| Mark::stored(record.checkpoint.as_ref()?));
+        Ok(TableState {
+            location: self.database.location(name).await?,
+            exists: table.is_some(),
+            has_rows: mark.has_rows(),
+            was_tampered_with: table.is_some()
+                && published.is_some_and(|then| mark.shows_tampering_since(&then)),
+            columns: table.map(|table| table.columns).unwrap_or_default(),
+            record,
+            ledger_name,
+            has_rejects: !replies[1].rows.is_empty(),
+        })
+    }
+
+    async fn dependents(&self, table: &TableName) -> Result<Vec<String>> {
+        let Some(select) = self.database.dependents(table) else { return Ok(Vec::new()) };
+        Ok(self.ask([select]).await?.into_iter().flat_map(|reply| reply.rows).flatten().flatten().collect())
+    }
+
+    async fn table_names_ignore_case(&self) -> Result<bool> {
+        Ok(match self.database.namesakes(&TableName { schema: None, name: String::new() }) {
+            Some(namesakes) => self.ask([namesakes]).await?[0].text().is_none(),
+            None => self.capabilities().names_ignore_case,
+        })
+    }
+
+    async fn cascades(&self, schema: Option<&str>) -> Result<Vec<Cascade>> {
+        let keys = ForeignKey::all(&*self.database, schema).await?.into_iter().filter(|key| key.cascades);
+        Ok(keys.map(|key| Cascade { parent: key.parent, child: key.child }).collect())
+    }
+
+    fn explain(&self, claim: &Claim) -> Vec<String> {
+        ddl::explain(&*self.database, claim)
+    }
+
+    async fn claim(&self, claim: &Claim) -> Result<()> {
+        let ledger = self.ledger(claim);
+        Self::with_ledger(&ledger, || claim::claim(&ledger, claim)).await
+    }
+
+    async fn apply(&self, claim: &Claim, batch: Batch) -> Result<Counts> {
+        let applied = async {
+            let mut transaction = Transaction::begin(&*self.database).await?;
+            let counts = apply::apply(&mut transaction, &self.ledger(claim), claim, batch).await?;
+            transaction.commit().await.map(|()| counts)
+        };
+        self.blaming_fence(claim, applied.await).await
+    }
+
+    async fn publish(&self, mut publications: Vec<Publication<'_>>) -> Result<Vec<Counts>> {
+        let Some(first) = publications.first().map(|publication| publication.claim) else {
+            return Ok(Vec::new());
+        };
+        for publication in &mut publications {
+            if publication.claim.method == Method::Replace {
+                self.fill_unpublished(publication).await?;
+            }
+        }
+        self.blaming_fence(first, publish::publish(&*self.database, publications).await).await
+    }
+
+    async fn release(&self, claim: &Claim) -> Result<Option<Counts>> {
+        let ledger = self.ledger(claim);
+        Self::with_ledger(&ledger, || claim::release(&ledger, claim)).await
+    }
+
+    fn contents(&self, claim: &Claim) -> Result<Arc<dyn Rows>> {
+        let database = self.database.clone();
+        Ok(if claim.shape.logs_changes() {
+            Arc::new(LoggedKeys::new(database, claim))
+        } else {
+            Arc::new(SqlRows::contents(database, claim))
+        })
+    }
+
+    async fn rejected_keys(&self, table: &TableName) -> Result<Vec<KeyText>> {
+        let ledger = Ledger::new(&*self.database, table, self.ledger_name(table, true).await?);
+        Ok(rejects::keys(&self.ask([rejects::select_keys(&ledger)]).await?[0]))
+    }
+}

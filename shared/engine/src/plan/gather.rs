@@ -1,0 +1,120 @@
+//! Fetches the facts that the model's planner asks for. Nothing here decides or writes.
+
+use futures::TryStreamExt;
+use strandline_data::{Result, TableName};
+use strandline_model::objects::options_for;
+use strandline_model::planner::{Answers, Draft, Facts, ObjectRequest, Question, Unplanned, Walk, plan};
+use strandline_model::{DescribeOptions, Query, Slice, Status};
+use strandline_ports::{Read, ReadOptions, Source, Target};
+
+pub(crate) enum Outcome {
+    Planned(Box<Draft>),
+    /// Refused or ignored, and why.
+    Declined(Status, String),
+}
+
+pub(crate) struct Gatherer<'a> {
+    pub request: ObjectRequest<'a>,
+    pub source: &'a dyn Source,
+    pub target: &'a dyn Target,
+}
+
+impl Gatherer<'_> {
+    pub async fn plan(&self) -> Result<Outcome> {
+        let (ObjectRequest { task, chosen, .. }, capabilities) = (self.request, self.target.capabilities());
+        let options = DescribeOptions {
+            blobs: options_for(task, chosen)?.blobs,
+            for_loose_target: capabilities.is_loosely_typed,
+        };
+        let mut facts = Facts {
+            object: self.source.describe(&chosen.name, options).await?,
+            has_quota: self.source.api_calls().is_some(),
+            state: self.target.inspect(&chosen.table).await?,
+            capabilities,
+            stores: &|column, in_key| self.target.stores(column, in_key),
+            answers: Answers::default(),
+        };
+        loop {
+            match plan(&self.request, &facts) {
+                Ok(draft) => return Ok(Outcome::Planned(Box::new(draft))),
+                Err(Unplanned::Ask(question)) => self.answer(*question, &chosen.table, &mut facts).await?,
+                Err(Unplanned::Refused(reason)) => return Ok(Outcome::Declined(Status::Refused, reason)),
+                Err(Unplanned::Ignored(reason)) => return Ok(Outcome::Declined(Status::Ignored, reason)),
+                Err(Unplanned::Failed(fault)) => return Err(fault),
+            }
+        }
+    }
+
+    async fn answer(&self, question: Question, table: &TableName, facts: &mut Facts<'_>) -> Result<()> {
+        let (Self { source, target, request }, Facts { object, answers, .. }) = (self, facts);
+        match question {
+            Question::Probe { cursor, zone } => {
+                answers.probe = Some(source.probe(object, cursor.as_ref(), zone).await?)
+            }
+            Question::Dependents => answers.dependents = Some(target.dependents(table).await?),
+            Question::RejectedKeys => answers.rejected_keys = Some(target.rejected_keys(table).await?),
+            Question::SettledUntil(now) => answers.settled_until = Some(source.settled_until(now).await?),
+            Question::DeleteLog { from, until } => {
+                answers.delete_log = Some(source.delete_log(&object.name, from, until).await?)
+            }
+            Question::Fingerprint(query) => answers.fingerprint = Some(source.fingerprint(&query).await?),
+            Question::Greatest(query, count) => {
+                answers.greatest = Some(source.greatest(&query, count).await?)
+            }
+            Question::HasAnyRow(query) => answers.has_any_row = Some(self.has_any_row(&query).await?),
+            Question::SplitSource(query, rows) => {
+                let slices_max = if rows == u64::MAX { 1 } else { request.chunks_max };
+                let split = source.split(&query, rows, slices_max).await?;
+                answers.source_splits.push((query, rows, split));
+            }
+            Question::SplitTarget(claim, query) => {
+                let contents = target.contents(&claim)?;
+                answers.target_split =
+                    Some(contents.split(&query, request.chunk_rows, request.chunks_max).await?);
+            }
+            Question::ChecksumsAgree { claim, source: ours, target: theirs } => {
+                let scheme = source.checksum_scheme(&ours).await?;
+                answers.checksums_agree = Some(
+                    scheme.is_some() && target.contents(&claim)?.checksum_scheme(&theirs).await? == scheme,
+                );
+            }
+            Question::Walk { query, start, rows, rows_per_slice } => {
+                answers.walk = Some(self.walk(&query, start, rows, rows_per_slice).await?)
+            }
+        }
+        Ok(())
+    }
+
+    async fn walk(
+        &self,
+        query: &Query,
+        start: Option<Slice>,
+        rows: u64,
+        rows_per_slice: u64,
+    ) -> Result<Option<Walk>> {
+        let mut walk = Walk { rest: start, ..Walk::default() };
+        while walk.rows < rows && (walk.slices.is_empty() || walk.rest.is_some()) {
+            let (left, is_last) = (rows - walk.rows, walk.slices.len() + 1 >= self.request.chunks_max);
+            let step = if is_last { left } else { rows_per_slice.min(left) };
+            let Some(next) = self.source.next_slice(query, walk.rest.as_ref(), step).await? else {
+                return Ok(None);
+            };
+            walk.slices.push(next.slice);
+            (walk.rest, walk.rows) = (next.rest, walk.rows + step);
+        }
+        Ok(Some(walk))
+    }
+
+    async fn has_any_row(&self, query: &Query) -> Result<bool> {
+        let options = ReadOptions { rows_max: 1, bytes_max: 1 << 20, resumable: false };
+        for slice in self.source.split(query, u64::MAX, 1).await?.slices {
+            let mut reads = self.source.read(query, &slice, options).await?;
+            while let Some(read) = reads.try_next().await? {
+                if !matches!(read, Read::Page(page) if page.rows.num_rows() == 0 && page.rejects.is_empty()) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}

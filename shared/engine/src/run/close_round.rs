@@ -1,0 +1,83 @@
+//! Ends a round, and with it the run unless that is continuous.
+
+use strandline_data::Result;
+use strandline_model::time::later;
+use strandline_model::{Ending, Object, ObjectReport, Phase, Run, RunReport, Status};
+use strandline_stored::keys;
+
+use super::advance::AdvanceStep;
+
+impl AdvanceStep<'_> {
+    /// Every object of the round is done: ends the run, or waits for its next flush.
+    pub(crate) async fn close_round(&self, run: &Run) -> Result<Run> {
+        let objects: Vec<Object> = self.engine.store().values(&keys::objects(&run.id), None).await?;
+        let reports: Vec<ObjectReport> = objects.into_iter().map(|object| object.report).collect();
+        let (outcome, now) = (outcome(&reports), self.engine.now());
+        let failed: Vec<String> = reports
+            .iter()
+            .filter(|report| report.status == Status::Failed)
+            .map(|report| report.object.clone())
+            .collect();
+        // The next flush tries failed objects again. A run that could load nothing at all is more likely set up wrong.
+        let goes_on = match outcome.status {
+            Status::Failed => run.round > 0 || failed.len() < reports.len(),
+            status => status == Status::Succeeded,
+        };
+        if run.request.continuous.is_some() {
+            let started_at = reports.iter().filter_map(|report| report.started_at).min().unwrap_or(now);
+            let api_calls = reports.iter().map(|report| report.api_calls).sum();
+            let flush = RunReport {
+                status: outcome.status,
+                started_at,
+                ended_at: Some(now),
+                api_calls,
+                objects: reports,
+                ..run.outline()
+            };
+            if let Err(fault) = self.engine.ports.observer.flush_ended(&flush).await {
+                tracing::warn!(%fault, "could not report a flush");
+            }
+        }
+        let continuous = match (&run.stop, run.request.continuous) {
+            (None, Some(continuous)) if goes_on => continuous,
+            // A stop that came too late to hold anything back is no stop.
+            (Some(stop), continuous) if continuous.is_some() || outcome.status != Status::Succeeded => {
+                return self.engine.runs().end(run, stop.clone()).await;
+            }
+            _ => return self.engine.runs().end(run, outcome).await,
+        };
+        let since = run.flushing_since.unwrap_or(now);
+        let limit = continuous.time_limit.map(|limit| later(since, limit));
+        let next = later(now, continuous.flush_interval);
+        let until = limit.map_or(next, |limit| limit.min(next));
+        self.engine
+            .move_on(run, |run| {
+                let owes_refresh = run.refresh.as_ref().is_some_and(|refresh| refresh.round > run.round);
+                if limit.is_some_and(|limit| limit <= now) && !owes_refresh {
+                    run.end(now, outcome.clone());
+                } else {
+                    run.refresh_again(&failed);
+                    (run.phase, run.flushing_since) = (Phase::Waiting { until }, Some(since));
+                }
+            })
+            .await
+    }
+}
+
+fn outcome(objects: &[ObjectReport]) -> Ending {
+    let with = |status| objects.iter().filter(move |object| object.status == status);
+    let explain = |object: &ObjectReport| {
+        format!("{}: {}", object.object, object.reason.as_deref().unwrap_or_default())
+    };
+    if let failed @ 1.. = with(Status::Failed).count() {
+        Ending::new(Status::Failed, format!("{failed} of {} objects failed", objects.len()))
+    } else if with(Status::Cancelled).next().is_some() {
+        Ending { status: Status::Cancelled, reason: None }
+    } else if let Some(refused) = with(Status::Refused).next() {
+        Ending::new(Status::Refused, explain(refused))
+    } else if let (Some(ignored), None) = (with(Status::Ignored).next(), with(Status::Succeeded).next()) {
+        Ending::new(Status::Ignored, explain(ignored))
+    } else {
+        Ending { status: Status::Succeeded, reason: None }
+    }
+}

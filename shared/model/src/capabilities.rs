@@ -1,0 +1,34 @@
+//! What a target can do. Planning asks this, and never which system the target is.
+
+use strandline_data::conform::ValueLimits;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Capabilities {
+    pub name_bytes_max: usize,
+    pub names_ignore_case: bool,
+    /// Rows can be found by key, then changed or removed. False for files.
+    pub edits_rows: bool,
+    /// Batches are given only to `publish`, never to `apply`.
+    pub takes_whole_runs: bool,
+    /// `publish` can make several tables visible in one transaction.
+    pub publishes_together: bool,
+    /// A column keeps any value as it is given, whatever its declared type.
+    pub is_loosely_typed: bool,
+    /// Integer types of different ranges, such as signed and unsigned ones, can share one `ValueType`.
+    pub has_integer_subtypes: bool,
+    pub values: ValueLimits,
+}
+
+impl Capabilities {
+    /// A transactional database with strict types. A connector states how it differs from this.
+    pub const DATABASE: Self = Self {
+        name_bytes_max: 63,
+        names_ignore_case: false,
+        edits_rows: true,
+        takes_whole_runs: false,
+        publishes_together: true,
+        is_loosely_typed: false,
+        has_integer_subtypes: false,
+        values: ValueLimits { keeps_nul: true, keeps_zero_dates: false },
+    };
+}

@@ -1,0 +1,335 @@
+//! What kind of load a run is for one object, and why.
+
+use chrono::TimeDelta;
+use strandline_data::{Column, Fault, Instant, Result};
+
+use super::facts::{Planning, Unplanned};
+use super::survey::Survey;
+use crate::claim::TableState;
+use crate::query::Purpose;
+use crate::record::{Checkpoint, Owner, Progress, Settings};
+use crate::report::LoadKind;
+use crate::request::{Reach, Work};
+use crate::shape::DELETED_AT;
+use crate::time::{later, spell};
+use crate::tracking::upkeep::Doubt;
+
+#[cfg(test)]
+mod tests;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Decision {
+    pub kind: LoadKind,
+    pub reason: String,
+    pub purpose: Purpose,
+    /// The rows read take the place of all others.
+    pub replaces: bool,
+    pub recreates: bool,
+    /// Someone else has emptied or re-created the table since the last run.
+    pub was_emptied: bool,
+    /// Why even a load that replaces the rows is held to `max_deletes`.
+    pub doubt: Option<Doubt>,
+    /// What is known of the table, or nothing where it starts afresh.
+    pub known: Checkpoint,
+    /// The progress to go on from.
+    pub progress: Progress,
+    /// The earliest date to read from.
+    pub earliest: Option<Instant>,
+}
+
+pub(super) fn decide(survey: &Survey<'_>) -> Planning<Decision> {
+    let Survey { state, spec, object, request, .. } = survey;
+    let table = &request.chosen.table;
+    let owner = Owner {
+        store: request.store.to_owned(),
+        task: request.task_name.to_owned(),
+        object: object.name.clone(),
+    };
+    if state.location == object.location {
+        let cause = format!("the target {table} is the source table itself");
+        return Err(Fault::invalid(cause, "set another target, `target_schema` or `target_table`").into());
+    }
+    if let Some(policy) = object.row_security.as_ref().filter(|_| !survey.options.allows_row_security) {
+        return Err(Fault::permanent(
+            format!("row-level security may hide rows from this log-in: {policy}"),
+            "use a log-in that bypasses it, or set `row_security: allow` to copy only the rows that it lets through",
+        ).into());
+    }
+    let stored = state.checkpoint();
+    let is_load = matches!(survey.request.work, Work::Incremental | Work::Full);
+    let recreates = !state.exists || (survey.request.reset && is_load);
+    if let Some(checkpoint) = stored.filter(|_| state.exists) {
+        guard_owner(survey, &owner, checkpoint)?;
+    }
+    let mut known = match stored.filter(|_| !recreates) {
+        Some(checkpoint) => inherit(survey, checkpoint)?,
+        None => Checkpoint {
+            foreign_rows: state.has_rows && !recreates,
+            settings: spec.settings.clone(),
+            ..Checkpoint::default()
+        },
+    };
+    (known.owner, known.table) = (owner, Some(table.name.clone()));
+    let was_emptied = known.had_rows && (!state.has_rows || state.was_tampered_with);
+    known.had_rows = state.has_rows && !recreates;
+    known.rows = rows_held(state, &known, was_emptied);
+    known.table_mark.take_if(|_| state.was_tampered_with);
+    let last_progress = known.progress.clone().filter(|_| matches!(survey.request.work, Work::Verify { .. }));
+    // Stored with the claim, so that a refill that fails halfway does not pass for a whole table.
+    if was_emptied
+        && !spec.shape.is_deduplicated()
+        && let Some(progress) = &mut known.progress
+    {
+        progress.rewind();
+    }
+    // A date that a backfill or a first run settled outlives the table, for as long as `since` stays.
+    let settled = stored
+        .filter(|checkpoint| checkpoint.settings.since == spec.settings.since)
+        .and_then(Checkpoint::earliest);
+    let earliest = settled.or(spec.settings.since).or(object.starts_at_first_run.then_some(survey.probe.now));
+    let draft = Decision {
+        kind: LoadKind::Full,
+        reason: String::new(),
+        purpose: Purpose::Refresh,
+        replaces: false,
+        recreates,
+        was_emptied,
+        doubt: doubt(survey, &known),
+        progress: last_progress.or_else(|| known.progress.clone()).unwrap_or_default(),
+        known,
+        earliest,
+    };
+    if is_load {
+        return Ok(load(survey, draft, stored.is_some_and(|checkpoint| checkpoint.progress.is_some()))?);
+    }
+    if let Some(change) = changed(survey, &draft.known) {
+        return Err(Unplanned::Refused(format!("{change} since the last run; run the task first")));
+    }
+    match survey.request.work {
+        Work::Period { start, end } => period(survey, draft, start, end),
+        Work::Backfill(reach) => backfill(survey, draft, reach),
+        _ => verify(survey, draft),
+    }
+}
+
+fn rows_held(state: &TableState, known: &Checkpoint, was_emptied: bool) -> Option<u64> {
+    let last_full_load =
+        || Some(state.record.as_ref()?.published?.inserted).filter(|_| !known.settings.load.is_incremental());
+    if known.had_rows { known.rows.or_else(last_full_load).filter(|_| !was_emptied) } else { Some(0) }
+}
+
+fn guard_owner(survey: &Survey<'_>, owner: &Owner, checkpoint: &Checkpoint) -> Result<()> {
+    let may_use = survey.request.work == Work::Verify { repair: false } || survey.is_forced();
+    if !checkpoint.owner.is_same_as(owner) && !may_use {
+        return Err(Fault::permanent(
+            format!(
+                "the table {} is filled by another owner: {}",
+                survey.request.chosen.table, checkpoint.owner
+            ),
+            "set another `target_table`, or stop the other task and hand the table over with `strandline run --full --force`",
+        ));
+    }
+    Ok(())
+}
+
+/// Refuses a table that was filled in a way that this load cannot go on from.
+fn inherit(survey: &Survey<'_>, checkpoint: &Checkpoint) -> Result<Checkpoint> {
+    let (old, new) = (&checkpoint.settings, &survey.spec.settings);
+    let cause = if !new.load.can_follow(old.load) {
+        format!(
+            "{} was filled by `load: {}`, which is now `{}`",
+            survey.request.chosen.table,
+            old.load.name(),
+            new.load.name()
+        )
+    } else if old.key != new.key && new.load.is_incremental() {
+        format!(
+            "the key of {} changed from ({}) to ({})",
+            survey.request.chosen.table,
+            old.key.join(", "),
+            new.key.join(", ")
+        )
+    } else {
+        return Ok(checkpoint.clone());
+    };
+    Err(Fault::permanent(
+        cause,
+        "change it back, set another `target_table`, or run `strandline reset` to re-create the table",
+    ))
+}
+
+/// The setting whose change makes the stored progress worthless.
+fn changed(survey: &Survey<'_>, known: &Checkpoint) -> Option<&'static str> {
+    let (Settings { load, cursor, since, filter, .. }, new) = (&known.settings, &survey.spec.settings);
+    let watermark = known.progress.as_ref()?.watermark;
+    let changes = [
+        (*load != new.load, "`load` changed"),
+        (is_other_source(&known.settings, new), "the source changed"),
+        (*cursor != new.cursor, "`cursor` changed"),
+        (
+            watermark.is_some_and(|watermark| watermark.kind() != survey.probe.kind),
+            "the cursor's type changed",
+        ),
+        (*since != new.since, "`since` changed"),
+        (*filter != new.filter, "`where` changed"),
+    ];
+    changes.into_iter().find_map(|(differs, what)| differs.then_some(what))
+}
+
+fn is_other_source(old: &Settings, new: &Settings) -> bool {
+    old.source != new.source
+        || old.instance.as_ref().zip(new.instance.as_ref()).is_some_and(|(old, new)| old != new)
+}
+
+fn doubt(survey: &Survey<'_>, known: &Checkpoint) -> Option<Doubt> {
+    let (old, new) = (&known.settings, &survey.spec.settings);
+    if survey.is_forced() {
+        None
+    } else if is_other_source(old, new) {
+        Some(Doubt::OtherSource)
+    } else {
+        let asks_for_the_same_rows = old.filter == new.filter && old.since == new.since;
+        (survey.object.may_hide_rows && asks_for_the_same_rows).then_some(Doubt::HiddenRows)
+    }
+}
+
+fn load(survey: &Survey<'_>, mut draft: Decision, was_loaded: bool) -> Result<Decision> {
+    let Survey { spec, state, .. } = survey;
+    let is_first = draft.known.progress.is_none();
+    let change = changed(survey, &draft.known);
+    let is_overdue = survey.options.full_refresh_every.is_some_and(|every| {
+        draft.progress.full_at.is_none_or(|last| later(last, every) <= survey.probe.now)
+    });
+    let reasons = [
+        (survey.request.reset, "the table was reset"),
+        (!state.exists && was_loaded, "the target table is gone"),
+        (spec.full_because.is_some(), spec.full_because.as_deref().unwrap_or_default()),
+        (is_first, "this is its first load"),
+        (change.is_some(), change.unwrap_or_default()),
+        (draft.was_emptied && !spec.shape.is_deduplicated(), "the target table was emptied or re-created"),
+        (survey.request.work == Work::Full, "a full refresh was asked for"),
+        (is_overdue, "the last full load is older than `full_refresh_every`"),
+    ];
+    let Some((_, reason)) = reasons.into_iter().find(|(applies, _)| *applies) else {
+        let reason = if spec.cursor.is_some() {
+            "rows changed since the last run"
+        } else {
+            "it has no `cursor`, so every row is compared"
+        };
+        return Ok(Decision {
+            kind: LoadKind::Incremental,
+            purpose: Purpose::Increment,
+            reason: reason.to_owned(),
+            ..draft
+        });
+    };
+    guard_foreign_rows(survey, &draft)?;
+    // A refresh that nobody asked for must not remove the rows that the source has pruned.
+    let may_remove = survey.request.work == Work::Full || !state.has_rows;
+    let has_rows_to_keep = is_first || draft.known.foreign_rows || keeps_marks(survey);
+    draft.replaces = spec.shape.is_replaced(draft.recreates, may_remove && !has_rows_to_keep);
+    if change.is_some() {
+        draft.progress = Progress { audit: draft.progress.audit, ..Progress::default() };
+    }
+    let purpose = if is_first { Purpose::FirstLoad } else { Purpose::Refresh };
+    Ok(Decision { reason: reason.to_owned(), purpose, ..draft })
+}
+
+/// Marked rows outlive `deletes: soft`, until `deletes: hard` asks for them to go.
+fn keeps_marks(survey: &Survey<'_>) -> bool {
+    let has_marks = |columns: &[Column]| columns.iter().any(|column| column.name == DELETED_AT);
+    let was_soft = has_marks(&survey.state.columns) && !has_marks(&survey.object.columns);
+    was_soft && !survey.spec.replicates_deletes()
+}
+
+/// Rows that we did not write can be merged with by key. Anything else needs the user's word.
+fn guard_foreign_rows(survey: &Survey<'_>, draft: &Decision) -> Result<()> {
+    let (is_forced, is_untouched) = (survey.is_forced(), draft.known.columns.is_empty());
+    let remedy = match survey.spec.load().is_incremental() {
+        _ if !draft.known.foreign_rows || !survey.state.has_rows => return Ok(()),
+        false if draft.earliest.is_some() && draft.known.progress.is_none() => {
+            "use `load: upsert` to keep them, or `strandline reset` to re-create the table without them"
+        }
+        false if !is_forced => {
+            "use `load: upsert` to keep them, or `strandline run --full --force` to replace them"
+        }
+        _ if survey.spec.shape.is_deduplicated() && is_untouched && !is_forced => {
+            "use `strandline run --full --force` to add every source row beside them, or `strandline reset` to re-create the table without them"
+        }
+        _ => return Ok(()),
+    };
+    Err(Fault::permanent(
+        format!("{} holds rows that Strandline did not write", survey.request.chosen.table),
+        remedy,
+    ))
+}
+
+fn period(survey: &Survey<'_>, draft: Decision, start: Instant, end: Instant) -> Planning<Decision> {
+    if !survey.spec.load().is_incremental() || !survey.stamps.has_time_cursor() {
+        return Err(Unplanned::Refused(
+            "a period needs a timestamp or date `cursor`, and a `load` other than `full`".to_owned(),
+        ));
+    }
+    guard_foreign_rows(survey, &draft)?;
+    let reason = format!("changes from {} until {}", spell(start), spell(end));
+    Ok(Decision { kind: LoadKind::Window, purpose: Purpose::Period, reason, ..draft })
+}
+
+fn backfill(survey: &Survey<'_>, draft: Decision, reach: Reach) -> Planning<Decision> {
+    let refuse = |reason: &str| Err(Unplanned::Refused(reason.to_owned()));
+    let stored = match draft.earliest {
+        _ if !survey.spec.load().takes_backfill() => {
+            return refuse(
+                "a `changes` log cannot be backfilled; use `run --start --end` for an earlier period",
+            );
+        }
+        _ if !survey.stamps.has_time_cursor() => {
+            return refuse("a backfill needs `since`, and a timestamp or date `cursor`");
+        }
+        None => return refuse("it has no `since`, so every row is loaded already"),
+        _ if draft.known.progress.is_none() => return refuse("it has had no first load; run the task first"),
+        Some(stored) => stored,
+    };
+    let earliest = match reach {
+        Reach::From(date) => Some(date),
+        Reach::OffsetDays(days) => stored.checked_sub_signed(TimeDelta::days(days.into())),
+    };
+    match earliest {
+        Some(earliest) if earliest >= stored => refuse(&format!(
+            "{} is not earlier than the stored earliest date, {}",
+            spell(earliest),
+            spell(stored)
+        )),
+        Some(earliest) if chrono::Datelike::year(&earliest) > 0 => Ok(Decision {
+            kind: LoadKind::Backfill,
+            purpose: Purpose::Backfill,
+            reason: format!("rows from {} until {}", spell(earliest), spell(stored)),
+            replaces: !survey.spec.load().is_incremental(),
+            earliest: Some(earliest),
+            ..draft
+        }),
+        _ => refuse("the new earliest date would be before the year 1"),
+    }
+}
+
+fn verify(survey: &Survey<'_>, draft: Decision) -> Planning<Decision> {
+    if !survey.facts.capabilities.edits_rows || survey.spec.shape.logs_changes() {
+        let reason = "only tables that mirror the source can be verified, not files or `changes` logs";
+        return Err(Unplanned::Ignored(reason.to_owned()));
+    }
+    if draft.known.progress.is_none() {
+        let table = &survey.request.chosen.table;
+        return Err(Unplanned::Refused(format!(
+            "{table} is missing or has had no first load; run the task first"
+        )));
+    }
+    let repairs = survey.request.work == Work::Verify { repair: true };
+    Ok(Decision {
+        kind: if repairs { LoadKind::Repair } else { LoadKind::Verify },
+        purpose: Purpose::Verify,
+        reason: "source and target are compared".to_owned(),
+        // Without a key no single row can be rewritten.
+        replaces: repairs && survey.spec.key.is_empty() && !survey.spec.load().is_incremental(),
+        ..draft
+    })
+}

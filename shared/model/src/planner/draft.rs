@@ -1,0 +1,259 @@
+//! The first part of a plan: its mapping and its claim.
+
+use strandline_data::{Column, Cursor, Fault, Result};
+
+use super::decision::Decision;
+use super::drift::{Drift, Sides, reconcile};
+use super::facts::{Answers, Planning, Question, need};
+use super::survey::Survey;
+use super::withheld;
+use crate::claim::{Claim, DedupRule, Method};
+use crate::mapping::Mapping;
+use crate::plan::{Chunks, Goal, Merging, ObjectPlan, Reconcile};
+use crate::query::{Predicate, Purpose, Query, Split};
+use crate::record::{Checkpoint, MappedColumn};
+use crate::report::LoadKind;
+use crate::request::Work;
+use crate::run::chunk::Job;
+use crate::settings::CommitInterval;
+use crate::tracking::Tracking;
+use crate::tracking::window::time_kind;
+
+const MAX_BAD_ROWS: u64 = 1000;
+const BATCH_ROWS_MAX: u64 = 100_000;
+
+/// A plan that is not recorded yet, with its chunks' jobs and what people are told about it.
+pub struct Draft {
+    pub plan: ObjectPlan,
+    /// One for each chunk, the early ones first.
+    pub jobs: Vec<Job>,
+    pub kind: LoadKind,
+    pub reason: String,
+    pub warnings: Vec<String>,
+    pub schema_changes: Vec<String>,
+    pub rows: Option<u64>,
+    pub api_calls: Option<u64>,
+}
+
+pub(super) struct Planner<'a> {
+    pub survey: &'a Survey<'a>,
+    pub answers: &'a Answers,
+    pub decision: &'a Decision,
+    pub draft: Draft,
+}
+
+impl<'a> Planner<'a> {
+    /// The plan before it has a window or chunks.
+    pub fn new(survey: &'a Survey<'a>, decision: &'a Decision) -> Result<Self> {
+        let Survey { request, facts, options, object, spec, .. } = survey;
+        let drift = drift(survey, decision)?;
+        let delivered: Vec<&MappedColumn> = drift.columns.iter().filter(|mapped| !mapped.has_left).collect();
+        let claim = claim(survey, decision, &drift, &delivered);
+        let mut columns: Vec<Column> = delivered.iter().map(|mapped| mapped.source.clone()).collect();
+        let tracking = spec.followed_cursor().map_or(Tracking::Everything, |cursor| {
+            let column = columns.iter().position(|column| column == cursor).unwrap_or(columns.len());
+            columns.extend((column == columns.len()).then(|| cursor.clone()));
+            Tracking::Cursor { column, low: None }
+        });
+        let (key, key_is_unique) = spec.reading_key(object);
+        let batch_rows = match request.task.commit_interval {
+            CommitInterval::Rows(rows) => rows.clamp(1, BATCH_ROWS_MAX),
+            CommitInterval::Run => BATCH_ROWS_MAX,
+        };
+        let plan = ObjectPlan {
+            attempt: request.attempt.to_owned(),
+            goal: Goal::Load { audit: None, was_reset: request.reset && decision.kind == LoadKind::Full },
+            tracking,
+            mapping: Mapping::new(
+                columns.clone(),
+                claim.columns.clone(),
+                &claim.key,
+                facts.capabilities.values,
+            ),
+            query: Query {
+                object: object.name.clone(),
+                columns,
+                key,
+                key_is_unique,
+                filter: None,
+                purpose: decision.purpose,
+                with_deleted: false,
+                api: options.api,
+                allows_row_security: options.allows_row_security,
+            },
+            reconcile: Reconcile {
+                filter: options.filter.clone().map(Predicate::Written),
+                max_deletes_percent: options.max_deletes_percent,
+                doubt: decision.doubt,
+                ..Reconcile::default()
+            },
+            chunks: Chunks {
+                early: 0,
+                total: 0,
+                batch_rows: batch_rows as usize,
+                merging: merging(survey, decision)?,
+            },
+            claim,
+        };
+        let mut warnings = [object.warnings.as_slice(), &spec.warnings, &drift.warnings].concat();
+        if spec.shape.is_deduplicated() && decision.was_emptied {
+            warnings.push(format!(
+                "{} was emptied or re-created, and rows that it was given before are not delivered again; `strandline reset` starts it afresh",
+                request.chosen.table
+            ));
+        }
+        let (kind, reason, schema_changes) = (decision.kind, decision.reason.clone(), drift.notes);
+        let draft = Draft {
+            plan,
+            jobs: Vec::new(),
+            kind,
+            reason,
+            warnings,
+            schema_changes,
+            rows: None,
+            api_calls: None,
+        };
+        Ok(Self { survey, answers: &facts.answers, decision, draft })
+    }
+}
+
+fn merging(Survey { request, facts, .. }: &Survey<'_>, decision: &Decision) -> Result<Merging> {
+    let commits_together = request.task.commit_interval == CommitInterval::Run;
+    if commits_together && !facts.capabilities.publishes_together {
+        return Err(Fault::invalid(
+            "this target cannot make a whole run visible in one transaction",
+            "set `commit_interval` to a number of rows",
+        ));
+    }
+    let waits_for_others = (commits_together || request.is_linked) && !decision.replaces;
+    Ok(if facts.capabilities.takes_whole_runs || waits_for_others {
+        Merging::AtPublication
+    } else {
+        Merging::AfterSeal
+    })
+}
+
+fn drift(survey: &Survey<'_>, decision: &Decision) -> Result<Drift> {
+    let Survey { request, facts, options, object, spec, state, .. } = survey;
+    if decision.purpose == Purpose::Verify {
+        return Ok(Drift::none(spec, &decision.known));
+    }
+    let withheld = Some(withheld::review(spec, options, object, state.checkpoint())?);
+    let sides = Sides {
+        spec,
+        options,
+        style: request.task.names,
+        capabilities: facts.capabilities,
+        known: &decision.known,
+        actual: if decision.recreates { &[] } else { &state.columns },
+        stores: facts.stores,
+    };
+    Ok(Drift { withheld, ..reconcile(&sides)? })
+}
+
+fn claim(survey: &Survey<'_>, decision: &Decision, drift: &Drift, delivered: &[&MappedColumn]) -> Claim {
+    let Survey { request, options, object, spec, state, probe, .. } = survey;
+    let name_of = |source: &str| {
+        delivered.iter().find(|mapped| mapped.source.name == source).map(|mapped| mapped.target.clone())
+    };
+    let key: Vec<String> = spec.key.iter().filter_map(|part| name_of(&part.name)).collect();
+    let columns: Vec<Column> = delivered.iter().map(|mapped| mapped.source.renamed(&mapped.target)).collect();
+    let (mut during, mut shape) = (decision.known.clone(), spec.shape);
+    if decision.purpose != Purpose::Verify {
+        (during.columns, during.unfilled) = (drift.columns.clone(), drift.unfilled.clone());
+        during.withheld = drift.withheld.clone();
+    } else if shape.end_column().is_some_and(|end| state.columns.iter().all(|column| column.name != end)) {
+        // A comparison adds no column, so it cannot mark rows before a load has added that one.
+        shape = shape.load().shape(false, true);
+    }
+    if during.progress.is_none() {
+        (during.settings, during.first_earliest) = (spec.settings.clone(), decision.earliest);
+    }
+    if shape.is_deduplicated() && during.former_spellings.is_none() {
+        let former = object.former_spellings.iter().filter(|_| !during.identity.is_empty());
+        during.former_spellings =
+            Some(former.filter_map(|(name, spelling)| Some((name_of(name)?, *spelling))).collect());
+    }
+    if shape.is_deduplicated() && during.identity.is_empty() {
+        during.identity = if key.is_empty() {
+            columns.iter().map(|column| column.name.clone()).collect()
+        } else {
+            key.clone()
+        };
+    }
+    // A row created before the dates that were ever read cannot be an insert, although its key is new.
+    let inserts_from = match request.work {
+        Work::Period { start, .. } => Some(start),
+        _ => decision.earliest.filter(|_| decision.purpose != Purpose::FirstLoad),
+    };
+    let created_from = || {
+        let created = spec.created.as_ref()?;
+        Some((name_of(&created.name)?, Cursor::at(inserts_from?, time_kind(created)?, probe.zone)?))
+    };
+    let method = match (decision.replaces, shape.is_deduplicated()) {
+        (true, _) => Method::Replace,
+        (false, false) => Method::Merge,
+        (false, true) => Method::Dedup(DedupRule {
+            cursor: spec.cursor.as_ref().and_then(|cursor| name_of(&cursor.name)),
+            zone: probe.zone,
+            created_from: created_from(),
+        }),
+    };
+    Claim {
+        table: request.chosen.table.clone(),
+        ledger_name: state.ledger_name.clone(),
+        is_linked: request.is_linked,
+        run: request.run.to_owned(),
+        epoch: state.record.as_ref().map_or(0, |record| record.epoch) + 1,
+        now: probe.now,
+        columns,
+        key,
+        shape,
+        method,
+        recreate: decision.recreates,
+        changes: drift.changes.clone(),
+        quarantine_max: options.quarantine.then(|| options.max_bad_rows.unwrap_or(MAX_BAD_ROWS)),
+        after: Checkpoint { foreign_rows: during.foreign_rows && !decision.replaces, ..during.clone() },
+        during,
+    }
+}
+
+/// Questions and views that several kinds of work share.
+impl Planner<'_> {
+    pub fn split_source(&self, query: &Query, rows: u64) -> Planning<Split> {
+        let known =
+            self.answers.source_splits.iter().find(|(asked, size, _)| (asked, *size) == (query, rows));
+        let question = || Question::SplitSource(query.clone(), rows);
+        need(&known, question).map(|(.., split)| split.clone())
+    }
+
+    /// Adds the jobs that ask the source about every key of the target.
+    pub fn scan_target(&mut self) -> Planning {
+        let plan = &self.draft.plan;
+        let question =
+            || Question::SplitTarget(plan.claim.clone().into(), plan.contents_query(&plan.mapping.key));
+        let slices = &need(&self.answers.target_split, question)?.slices;
+        self.draft.jobs.extend(slices.iter().cloned().map(Job::TargetToSource));
+        Ok(())
+    }
+
+    pub fn checksums_agree(&self) -> Planning<bool> {
+        let plan = &self.draft.plan;
+        let question = || Question::ChecksumsAgree {
+            claim: plan.claim.clone().into(),
+            source: plan.checksum_query(),
+            target: plan.contents_query(&plan.mapping.delivered()),
+        };
+        Ok(plan.query.key_is_unique && *need(&self.answers.checksums_agree, question)?)
+    }
+
+    /// The target names of the columns that change with no timestamp moving.
+    pub fn formulas(&self) -> Vec<String> {
+        let Mapping { source, target, .. } = &self.draft.plan.mapping;
+        let formulas = source
+            .iter()
+            .zip(target)
+            .filter(|(source, _)| self.survey.object.formulas.contains(&source.name));
+        formulas.map(|(_, target)| target.name.clone()).collect()
+    }
+}

@@ -1,0 +1,45 @@
+//! Plans one object in one pure function, from a request and the facts about its source and target.
+
+mod audit;
+mod decision;
+mod draft;
+mod drift;
+mod facts;
+mod reads;
+pub(crate) mod spec;
+mod survey;
+mod upkeep;
+mod withheld;
+
+use strandline_data::{Fault, TableName};
+
+pub use self::draft::Draft;
+use self::draft::Planner;
+use self::facts::need;
+pub use self::facts::{Answers, Facts, ObjectRequest, Question, Unplanned, Walk};
+use self::survey::Survey;
+
+/// The same request and facts always give the same plan. When a fact is missing, the result is the question for it.
+pub fn plan(request: &ObjectRequest<'_>, facts: &Facts<'_>) -> Result<Draft, Unplanned> {
+    let survey = Survey::new(request, facts)?;
+    let decision = decision::decide(&survey)?;
+    if decision.recreates && facts.state.exists {
+        let remedy = "drop them, or take the reset back with `strandline reset --cancel`";
+        check_droppable(
+            &request.chosen.table,
+            need(&facts.answers.dependents, || Question::Dependents)?,
+            remedy,
+        )?;
+    }
+    Planner::new(&survey, &decision)?.plan_reads()
+}
+
+/// Refuses to reset a table that has dependent objects.
+pub fn check_droppable(table: &TableName, dependents: &[String], remedy: &str) -> Result<(), Fault> {
+    if dependents.is_empty() {
+        return Ok(());
+    }
+    let cause =
+        format!("{table} cannot be dropped for a reset, as these depend on it: {}", dependents.join(", "));
+    Err(Fault::permanent(cause, remedy))
+}

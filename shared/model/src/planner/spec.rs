@@ -1,0 +1,297 @@
+//! An object's options, settled against what the source says of it.
+
+use strandline_data::digest::short_hash;
+use strandline_data::{Column, CursorKind, Fault, Result};
+
+use crate::capabilities::Capabilities;
+use crate::mapping::exclude::Exclusions;
+use crate::query::{DeleteTracking, Described};
+use crate::record::Settings;
+use crate::settings::ObjectOptions;
+use crate::shape::{Deletes, Load, Means, Shape};
+
+/// Columns have their source names.
+#[derive(Debug, Clone)]
+pub struct Spec {
+    pub shape: Shape,
+    /// A pattern chose the object, so it need not have every column that its options name.
+    pub by_pattern: bool,
+    /// Why every run is a full load, if it is.
+    pub full_because: Option<String>,
+    /// The columns to deliver. An `upsert` or `full` load may leave its cursor out.
+    pub columns: Vec<Column>,
+    pub key: Vec<Column>,
+    pub cursor: Option<Column>,
+    pub created: Option<Column>,
+    pub deletes: Deletes,
+    pub settings: Settings,
+    pub warnings: Vec<String>,
+}
+
+impl Spec {
+    pub fn load(&self) -> Load {
+        self.shape.load()
+    }
+
+    pub fn replicates_deletes(&self) -> bool {
+        self.deletes != Deletes::Ignore && self.load().takes_deletes()
+    }
+
+    /// The cursor that increments follow. A load that replaces the rows has one only for `since`.
+    pub fn followed_cursor(&self) -> Option<&Column> {
+        self.cursor.as_ref().filter(|_| self.load().is_incremental())
+    }
+
+    /// The key to cut and order reads by, and whether the source keeps it unique.
+    pub fn reading_key(&self, object: &Described) -> (Vec<Column>, bool) {
+        let within = |names: &[String], columns: &[Column]| {
+            names.iter().all(|name| columns.iter().any(|column| column.name == *name))
+        };
+        if !self.key.is_empty() {
+            let is_ambiguous = self.key.iter().any(|part| object.ambiguous_columns.contains(&part.name));
+            let is_unique = object.unique_keys.iter().any(|unique| within(unique, &self.key));
+            return (self.key.clone(), is_unique && !is_ambiguous);
+        }
+        let unique = object.unique_keys.iter().find(|unique| within(unique, &self.columns));
+        let column = |name: &String| self.columns.iter().find(|column| column.name == *name).cloned();
+        (unique.into_iter().flatten().filter_map(column).collect(), unique.is_some())
+    }
+}
+
+/// An object that a pattern matched falls back to `full` where the shared cursor does not suit it.
+pub fn settle(
+    options: &ObjectOptions,
+    by_pattern: bool,
+    object: &Described,
+    target: Capabilities,
+) -> Result<Spec> {
+    let may_fall_back = by_pattern && options.load.is_none();
+    let mut warnings = Vec::new();
+    let mut cursor = match options
+        .cursor
+        .as_ref()
+        .or(object.cursor.as_ref())
+        .map(|name| find_cursor(object, name))
+        .transpose()
+    {
+        Err(_)
+            if options.load.is_some_and(|load| !load.is_incremental())
+                && options.cursor_is_inherited
+                && options.since.is_none() =>
+        {
+            None
+        }
+        Err(fault) if may_fall_back => {
+            warnings.push(format!("{}, so it is loaded in full each run", fault.cause));
+            None
+        }
+        found => found?,
+    };
+    let key_names = options.primary_key.as_ref().or(object.unique_keys.first());
+    let mut key = key_names
+        .into_iter()
+        .flatten()
+        .map(|name| find(object, name, "primary_key"))
+        .collect::<Result<Vec<_>>>()?;
+    let default_deletes =
+        if object.deletes == DeleteTracking::None { Deletes::Ignore } else { Deletes::Hard };
+    let deletes = options.deletes.unwrap_or(default_deletes);
+    let means =
+        Means { edits_rows: target.edits_rows, has_key: !key.is_empty(), has_cursor: cursor.is_some() };
+    let lacks_key = may_fall_back && means.has_cursor && !means.has_key;
+    let load = options.load.unwrap_or(if lacks_key { Load::default() } else { Load::usual(means, deletes) });
+    load.check(means).map_err(|misuse| Fault::invalid(misuse.cause, misuse.remedy).within(&object.name))?;
+    let full_because = match options.load {
+        Some(_) => "its `load` is `full`",
+        None if !target.edits_rows => "files are replaced unless `load` says otherwise",
+        None if lacks_key => "it has no primary key",
+        None => object.no_cursor_because.as_deref().unwrap_or("it has no `cursor`"),
+    };
+    let full_because = (!load.is_incremental()).then(|| full_because.to_owned());
+    if !load.is_incremental() {
+        cursor = cursor.filter(|_| options.since.is_some() || object.starts_at_first_run);
+        if deletes == Deletes::Soft {
+            warnings.push(
+                "`deletes: soft` marks nothing in a `full` load; use `load: upsert` to keep deleted rows"
+                    .to_owned(),
+            );
+        }
+    }
+    let created = options
+        .created
+        .as_ref()
+        .or(object.created.as_ref())
+        .map(|name| find(object, name, "created"))
+        .transpose()?;
+    let key_is_optional = options.primary_key.is_none() && !load.needs_key();
+    let exclusions = Exclusions::new(options, object);
+    warnings.extend(exclusions.warnings(by_pattern));
+    let mut columns = pick(options, &exclusions, object)?;
+    if key_is_optional && !key.iter().all(|part| columns.contains(part)) {
+        key.clear();
+    }
+    let shape = load.shape(deletes == Deletes::Soft, !key.is_empty() && target.edits_rows);
+    let stamps = [
+        cursor.as_ref().filter(|_| shape.is_deduplicated()),
+        created.as_ref().filter(|_| shape.logs_changes()),
+    ];
+    include(&mut columns, key.iter().chain(stamps.into_iter().flatten()), &exclusions, object)?;
+    let settings = Settings {
+        load,
+        source: short_hash(&object.location),
+        instance: object.instance.clone(),
+        key: key.iter().map(|column| column.name.clone()).collect(),
+        cursor: cursor.as_ref().map(|column| column.name.clone()),
+        since: options.since,
+        filter: options.filter.clone(),
+    };
+    if options.quarantine && (!target.edits_rows || (key.is_empty() && load.is_incremental())) {
+        return Err(Fault::invalid(
+            format!("quarantined rows of {} could not be tried again", object.name),
+            "use a database target and a `primary_key`, or `on_bad_row: fail`",
+        ));
+    }
+    if columns.is_empty() {
+        let cause = format!("no column of {} is left to copy", object.name);
+        return Err(Fault::invalid(cause, "change `columns` or `exclude`"));
+    }
+    Ok(Spec { shape, by_pattern, full_because, columns, key, cursor, created, deletes, settings, warnings })
+}
+
+fn pick(options: &ObjectOptions, exclusions: &Exclusions<'_>, object: &Described) -> Result<Vec<Column>> {
+    let wanted = options
+        .columns
+        .as_ref()
+        .map(|names| names.iter().map(|name| find(object, name, "columns")).collect::<Result<Vec<_>>>())
+        .transpose()?;
+    let is_taken = |column: &&Column| {
+        wanted.as_ref().is_none_or(|wanted| wanted.contains(column)) && !exclusions.withholds(&column.name)
+    };
+    Ok(object.columns.iter().filter(is_taken).cloned().collect())
+}
+
+/// Adds what the load cannot do without, unless the user has ruled it out.
+fn include<'a>(
+    columns: &mut Vec<Column>,
+    needed: impl Iterator<Item = &'a Column>,
+    exclusions: &Exclusions<'_>,
+    object: &Described,
+) -> Result<()> {
+    for column in needed {
+        if exclusions.withholds(&column.name) {
+            let cause = format!(
+                "`exclude` leaves out `{}`, which this load needs as its key or timestamp",
+                column.name
+            );
+            let remedy = format!(
+                "take it off `exclude`, add \"!{}\" to the object's `exclude` to copy it, or use `load: full`",
+                column.name
+            );
+            return Err(Fault::invalid(cause, remedy));
+        }
+        if !columns.contains(column) {
+            columns.push(column.clone());
+        }
+    }
+    columns.sort_by_cached_key(|column| object.columns.iter().position(|each| each.name == column.name));
+    Ok(())
+}
+
+fn find_cursor(object: &Described, name: &str) -> Result<Column> {
+    let column = find(object, name, "cursor")?;
+    if !object.is_loosely_typed {
+        CursorKind::of_column(&column)?;
+    }
+    Ok(column)
+}
+
+pub(super) fn find(object: &Described, name: &str, key: &str) -> Result<Column> {
+    let exact = object.columns.iter().find(|column| column.name == name);
+    let loose: Vec<&Column> =
+        object.columns.iter().filter(|column| column.name.eq_ignore_ascii_case(name)).collect();
+    exact.or(loose.first().copied().filter(|_| loose.len() == 1)).cloned().ok_or_else(|| {
+        let mut names: Vec<&str> = object.columns.iter().map(|column| column.name.as_str()).collect();
+        names.sort_by_cached_key(|each| strsim::levenshtein(&each.to_lowercase(), &name.to_lowercase()));
+        names.truncate(5);
+        Fault::invalid(
+            format!("{} has no column `{name}`, which `{key}` names", object.name),
+            format!("the nearest are: {}", names.join(", ")),
+        )
+    })
+}
+
+#[cfg(test)]
+pub(crate) fn orders() -> Described {
+    use strandline_data::ValueType;
+    let columns = vec![
+        Column::new("id", ValueType::Int64),
+        Column::new("note", ValueType::TEXT),
+        Column::new("updated_at", ValueType::TIMESTAMP_TZ),
+    ];
+    Described { name: "orders".into(), columns, unique_keys: vec![vec!["id".into()]], ..Described::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn summary(options: ObjectOptions, by_pattern: bool, target: Capabilities) -> String {
+        match settle(&options, by_pattern, &orders(), target) {
+            Ok(spec) => {
+                let columns: Vec<&str> = spec.columns.iter().map(|column| column.name.as_str()).collect();
+                format!("{} {:?} {}", spec.load().name(), spec.settings.key, columns.join(","))
+            }
+            Err(fault) => fault.to_string(),
+        }
+    }
+
+    #[test]
+    fn options_settle_against_the_catalog() {
+        let plain = ObjectOptions::default;
+        let cursor = |name: &str| ObjectOptions { cursor: Some(name.into()), ..plain() };
+        let note = || Some(vec!["note".to_owned()]);
+        let table = [
+            (plain(), false, r#"full ["id"] id,note,updated_at"#),
+            (cursor("UPDATED_AT"), false, r#"upsert ["id"] id,note,updated_at"#),
+            (cursor("updated"), false, "the nearest are: updated_at"),
+            (cursor("updated"), true, "full"),
+            (cursor("note"), false, "cannot be a cursor"),
+            (cursor("note"), true, "full"),
+            (ObjectOptions { exclude: vec!["NOT*".into()], ..plain() }, false, "id,updated_at"),
+            (ObjectOptions { columns: note(), ..cursor("updated_at") }, false, r#"upsert ["id"] id,note"#),
+            (ObjectOptions { columns: note(), ..plain() }, false, "full [] note"),
+            (
+                ObjectOptions { columns: note(), load: Some(Load::Append), ..cursor("updated_at") },
+                false,
+                "append [] note,updated_at",
+            ),
+            (
+                ObjectOptions { exclude: vec!["id".into()], ..cursor("updated_at") },
+                false,
+                "`exclude` leaves out `id`",
+            ),
+            (
+                ObjectOptions { primary_key: Some(vec![]), ..cursor("updated_at") },
+                false,
+                "`load: upsert` needs a `primary_key`",
+            ),
+            (
+                ObjectOptions { load: Some(Load::Changes), ..plain() },
+                false,
+                "`load: changes` needs a `cursor`",
+            ),
+        ];
+        for (options, by_pattern, expected) in table {
+            let found = summary(options, by_pattern, Capabilities::DATABASE);
+            assert!(found.contains(expected), "{found} lacks {expected}");
+        }
+        assert!(
+            summary(
+                cursor("updated_at"),
+                false,
+                Capabilities { edits_rows: false, ..Capabilities::DATABASE }
+            )
+            .starts_with("full")
+        );
+    }
+}

@@ -1,0 +1,49 @@
+//! An object's settings, settled against the source's catalog and the target's record.
+
+use super::facts::{Facts, ObjectRequest, Planning, Question, need};
+use super::spec::{Spec, settle};
+use crate::claim::TableState;
+use crate::objects::options_for;
+use crate::query::{Described, Probe};
+use crate::request::Work;
+use crate::settings::ObjectOptions;
+use crate::shape::Load;
+use crate::tracking::window::Stamps;
+
+pub(super) struct Survey<'a> {
+    pub request: &'a ObjectRequest<'a>,
+    pub facts: &'a Facts<'a>,
+    pub object: &'a Described,
+    pub state: &'a TableState,
+    pub probe: &'a Probe,
+    pub options: ObjectOptions,
+    pub spec: Spec,
+    pub stamps: Stamps,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(request: &'a ObjectRequest<'a>, facts: &'a Facts<'a>) -> Planning<Self> {
+        let Facts { object, state, .. } = facts;
+        let settle =
+            |options: &ObjectOptions| settle(options, request.chosen.by_pattern, object, facts.capabilities);
+        let mut options = options_for(request.task, request.chosen)?;
+        let mut spec = settle(&options)?;
+        // A table goes on merging when its cursor or key goes away, as nobody has asked for its rows to be removed.
+        let was_merged =
+            state.has_rows && state.checkpoint().is_some_and(|last| last.settings.load == Load::Upsert);
+        let would_replace =
+            options.load.is_none() && !spec.load().is_incremental() && !spec.replicates_deletes();
+        if was_merged && would_replace && !request.reset && request.work != Work::Full {
+            (options.load, options.cursor) = (Some(Load::Upsert), None);
+            spec = settle(&options)?;
+        }
+        let question = || Question::Probe { cursor: spec.cursor.clone(), zone: options.cursor_timezone };
+        let probe = need(&facts.answers.probe, question)?;
+        let stamps = Stamps::new(spec.cursor.as_ref(), spec.created.as_ref(), probe);
+        Ok(Self { request, facts, object, state, probe, options, spec, stamps })
+    }
+
+    pub fn is_forced(&self) -> bool {
+        self.request.work == Work::Full && self.request.force
+    }
+}

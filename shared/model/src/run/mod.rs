@@ -1,0 +1,248 @@
+//! The state of a run, and of the task that it belongs to.
+
+pub mod admission;
+pub(crate) mod chunk;
+pub(crate) mod object;
+pub mod summary;
+
+use strandline_data::Instant;
+
+use crate::objects::{Chosen, is_among};
+use crate::report::{ObjectStatus, RunError, RunReport, Status};
+use crate::request::{Request, Trigger, Work};
+use crate::settings::{CommitInterval, Task};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Run {
+    pub id: String,
+    pub request: Request,
+    pub config: String,
+    /// Copied from the task, so that a run can be ended even when its config is gone.
+    pub source: String,
+    pub target: String,
+    pub concurrency: u32,
+    pub commits_together: bool,
+    /// The objects of this round whose tables a cascading foreign key joins.
+    pub linked: Vec<u32>,
+
+    pub phase: Phase,
+    pub round: u32,
+    pub objects: u32,
+    /// Why the source may not be asked for now.
+    pub paused: Option<String>,
+    pub stop: Option<Ending>,
+    /// A full refresh that a continuous run was asked for.
+    pub refresh: Option<Refresh>,
+    /// When a continuous run's first load ended.
+    pub flushing_since: Option<Instant>,
+    pub error: Option<RunError>,
+    pub warnings: Vec<String>,
+    pub api_calls: u64,
+    pub started_at: Instant,
+    pub updated_at: Instant,
+    /// Times in a row that the watchdog found no progress since `revived_at`.
+    pub revivals: u32,
+    pub revived_at: Option<Instant>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Phase {
+    /// Not yet the task's active run.
+    Queued,
+    Opening,
+    Working,
+    Waiting {
+        until: Instant,
+    },
+    Ended {
+        at: Instant,
+        ending: Ending,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Ending {
+    pub status: Status,
+    pub reason: Option<String>,
+}
+
+/// A round is one pass over a run's objects. A phase begins when the one before has nothing left to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RoundPhase {
+    /// Objects are planned and extracted side by side. One that is joined to no other is also merged and published.
+    Load,
+    /// The joined objects are published in one transaction: parents are written first, and children deleted first.
+    PublishJointly,
+}
+
+impl RoundPhase {
+    pub const IN_ORDER: &[Self] = &[Self::Load, Self::PublishJointly];
+}
+
+impl Ending {
+    pub fn new(status: Status, reason: impl Into<String>) -> Self {
+        Self { status, reason: Some(reason.into()) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Refresh {
+    pub round: u32,
+    /// None means all.
+    pub objects: Vec<String>,
+}
+
+impl Run {
+    pub fn new(id: &str, request: &Request, config: &str, task: &Task, now: Instant) -> Self {
+        Self {
+            id: id.to_owned(),
+            request: request.clone(),
+            config: config.to_owned(),
+            source: task.source.clone(),
+            target: task.target.clone(),
+            concurrency: task.concurrency.max(1),
+            commits_together: task.commit_interval == CommitInterval::Run,
+            linked: Vec::new(),
+            phase: Phase::Queued,
+            round: 0,
+            objects: 0,
+            paused: None,
+            stop: None,
+            refresh: None,
+            flushing_since: None,
+            error: None,
+            warnings: Vec::new(),
+            api_calls: 0,
+            started_at: now,
+            updated_at: now,
+            revivals: 0,
+            revived_at: None,
+        }
+    }
+
+    pub fn end(&mut self, at: Instant, ending: Ending) {
+        (self.phase, self.paused) = (Phase::Ended { at, ending }, None);
+    }
+
+    /// Whether the object waits for the round's last transaction.
+    pub fn is_published_jointly(&self, object: u32) -> bool {
+        self.commits_together || self.linked.contains(&object)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase, Phase::Ended { .. })
+    }
+
+    /// Whether the source may be read.
+    pub fn is_going(&self) -> bool {
+        !self.has_ended() && self.stop.is_none() && self.paused.is_none()
+    }
+
+    pub fn is_refreshing(&self) -> bool {
+        let is_waiting = matches!(self.phase, Phase::Waiting { .. });
+        let is_to_come = |round: u32| round > self.round || (round == self.round && !is_waiting);
+        self.refresh.as_ref().is_some_and(|refresh| is_to_come(refresh.round))
+            || (self.request.work == Work::Full && is_to_come(0))
+    }
+
+    /// Carries this round's full refresh over to the next, for the objects in which it failed.
+    pub fn refresh_again(&mut self, failed: &[String]) {
+        let asked = match &self.refresh {
+            Some(refresh) if refresh.round == self.round => refresh.objects.as_slice(),
+            _ if self.round == 0 && self.request.work == Work::Full => &[],
+            _ => return,
+        };
+        let mut objects: Vec<String> =
+            failed.iter().filter(|object| is_among(asked, object)).cloned().collect();
+        match self.refresh.take_if(|next| next.round > self.round && !objects.is_empty()) {
+            Some(next) if next.objects.is_empty() => objects.clear(),
+            Some(next) => objects.extend(next.objects),
+            None if objects.is_empty() => return,
+            None => {}
+        }
+        self.refresh = Some(Refresh { round: self.round + 1, objects });
+    }
+
+    /// The report without its objects.
+    pub fn outline(&self) -> RunReport {
+        let (status, reason, ended_at) = match (&self.phase, &self.paused) {
+            (Phase::Ended { at, ending }, _) => (ending.status, ending.reason.clone(), Some(*at)),
+            (_, Some(reason)) => (Status::Paused, Some(reason.clone()), None),
+            (Phase::Queued, _) => {
+                (Status::Running, Some("waiting for the active run to end".to_owned()), None)
+            }
+            _ => (Status::Running, None, None),
+        };
+        RunReport {
+            run_id: self.id.clone(),
+            task: self.request.task.clone(),
+            status,
+            reason,
+            trigger: self.request.trigger,
+            started_at: self.started_at,
+            ended_at,
+            flushes: self.request.continuous.map(|_| self.round),
+            api_calls: self.api_calls,
+            error: self.error.clone(),
+            warnings: self.warnings.clone(),
+            objects: Vec::new(),
+        }
+    }
+}
+
+/// An object that its round still waits for.
+#[derive(Debug, Clone)]
+pub struct Open {
+    pub object: u32,
+    pub chosen: Chosen,
+    pub sent: Sent,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sent {
+    Nothing,
+    Plan,
+    Finish,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct TaskState {
+    pub active: Option<String>,
+    pub last_run: Option<String>,
+    pub last_incremental_end: Option<Instant>,
+    pub last_scheduled_at: Option<Instant>,
+}
+
+impl TaskState {
+    /// The state once `run`, the active one, has ended.
+    pub fn after(&self, run: &Run) -> Self {
+        let mut next = Self { active: None, last_run: Some(run.id.clone()), ..self.clone() };
+        if let Phase::Ended { at, ending } = &run.phase
+            && ending.status == Status::Succeeded
+            && run.request.work == Work::Incremental
+        {
+            next.last_incremental_end = Some(*at);
+        }
+        next
+    }
+
+    pub fn held_by(&self, run: &Run) -> Self {
+        let is_scheduled = run.request.trigger == Trigger::Schedule && run.request.work == Work::Incremental;
+        let last_scheduled_at = if is_scheduled { Some(run.started_at) } else { self.last_scheduled_at };
+        Self { active: Some(run.id.clone()), last_scheduled_at, ..self.clone() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct StoredStatus {
+    pub status: ObjectStatus,
+    /// When the round that wrote it began, so that one that wakes late does not write over a newer.
+    pub as_of: Option<Instant>,
+}
+
+/// Something that one worker holds, and that its crash frees.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lease {
+    pub holder: String,
+    pub until: Instant,
+}

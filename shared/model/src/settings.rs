@@ -1,0 +1,145 @@
+//! A task's settings after parsing, which is all that the engine sees of the config.
+
+use std::time::Duration;
+
+use chrono_tz::Tz;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use strandline_data::Instant;
+
+use crate::schedule::Schedule;
+use crate::shape::{Deletes, Load};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Task {
+    pub source: String,
+    pub target: String,
+    pub target_schema: Option<String>,
+    pub names: Names,
+    pub schedule: Option<Schedule>,
+    pub timezone: Tz,
+    pub continuous: Option<Continuous>,
+    /// The parser fills in the source's default.
+    pub min_interval: Duration,
+    pub commit_interval: CommitInterval,
+    pub concurrency: u32,
+    /// Names and patterns in the file's order, with `defaults` already folded in.
+    pub objects: Vec<(String, ObjectOptions)>,
+}
+
+impl Task {
+    /// A task with every default and no objects.
+    pub fn new(source: impl Into<String>, target: impl Into<String>) -> Self {
+        Self {
+            source: source.into(),
+            target: target.into(),
+            target_schema: None,
+            names: Names::Source,
+            schedule: None,
+            timezone: Tz::UTC,
+            continuous: None,
+            min_interval: Duration::ZERO,
+            commit_interval: CommitInterval::Rows(100_000),
+            concurrency: 4,
+            objects: Vec::new(),
+        }
+    }
+}
+
+/// `None` leaves the choice to the planner, which knows the source.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ObjectOptions {
+    pub load: Option<Load>,
+    pub primary_key: Option<Vec<String>>,
+    pub cursor: Option<String>,
+    /// The cursor came from `defaults`, so a `full` load ignores it.
+    pub cursor_is_inherited: bool,
+    pub cursor_timezone: Option<Tz>,
+    pub created: Option<String>,
+    pub since: Option<Instant>,
+    pub lookback: Option<Lookback>,
+    pub deletes: Option<Deletes>,
+    pub sweep_every: Option<Every>,
+    pub max_deletes_percent: Option<f64>,
+    pub full_refresh_every: Option<Duration>,
+    pub refresh_formulas_every: Option<Every>,
+    pub backfill: Option<BackfillSchedule>,
+    pub verify: Option<VerifySchedule>,
+    pub audit_every: Option<Every>,
+    pub allows_row_security: bool,
+    pub alter_columns: bool,
+    pub drop_removed_columns: bool,
+    pub quarantine: bool,
+    pub max_bad_rows: Option<u64>,
+    pub columns: Option<Vec<String>>,
+    /// The entry's own list: names, patterns, and exceptions that start with `!`.
+    pub exclude: Vec<String>,
+    /// The list of `defaults`, and in a run those of the other patterns that match the object.
+    pub inherited_excludes: Vec<Vec<String>>,
+    /// The `where` key.
+    pub filter: Option<String>,
+    pub target_table: Option<String>,
+    pub api: Api,
+    pub blobs: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Names {
+    Source,
+    SnakeCase,
+}
+
+/// For a source that has more than one way to read many rows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Api {
+    #[default]
+    Auto,
+    Rest,
+    Bulk,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lookback {
+    /// No unit was written: a count for an integer cursor, else seconds.
+    Bare(u64),
+    Span(Duration),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Every {
+    Never,
+    Span(Duration),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CommitInterval {
+    Rows(u64),
+    Run,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Continuous {
+    pub flush_interval: Duration,
+    /// `None` means no end.
+    pub time_limit: Option<Duration>,
+}
+
+impl Default for Continuous {
+    fn default() -> Self {
+        Self { flush_interval: Duration::from_secs(60), time_limit: None }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct BackfillSchedule {
+    pub offset_days: u32,
+    pub schedule: Schedule,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct VerifySchedule {
+    pub schedule: Schedule,
+    pub repair: bool,
+}

@@ -1,0 +1,252 @@
+//! How rows land in the target. Every rule that depends on the kind of load is in this file.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strandline_data::{Column, ValueType};
+
+pub const DELETED_AT: &str = "_deleted_at";
+pub const OP: &str = "_op";
+pub const CHANGED_AT: &str = "_changed_at";
+pub const RUN_ID: &str = "_run_id";
+
+// The `load` key. The names are also stored, and shown in reports.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Load {
+    #[default]
+    Full,
+    Append,
+    Upsert,
+    Changes,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Deletes {
+    Ignore,
+    Hard,
+    Soft,
+}
+
+/// A `load`, settled against the object's key and what the target can do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    /// One current row for each source row.
+    Mirror(Mirror),
+    /// Each row as it was first seen. Nothing is changed or removed.
+    Archive(Identity),
+    /// One record for each insert, update and delete.
+    Changes,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mirror {
+    /// Every run replaces all rows.
+    Replaced,
+    /// Rows are upserted by key.
+    Merged,
+    /// Rows are upserted, and a deleted row stays with `_deleted_at` set.
+    Marked,
+}
+
+/// How an archive recognises a row that it already has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Identity {
+    /// By the table's primary key.
+    Key,
+    /// By the fingerprints that [`crate::dedup`] keeps, for a table with no key and for files.
+    Fingerprint,
+}
+
+/// What a load has to work with.
+#[derive(Debug, Clone, Copy)]
+pub struct Means {
+    /// See `Capabilities::edits_rows`.
+    pub edits_rows: bool,
+    pub has_key: bool,
+    pub has_cursor: bool,
+}
+
+/// The config keys that suit some loads only, and whether an object sets them.
+#[derive(Debug, Clone, Copy)]
+pub struct Extras {
+    /// A `cursor` that only an incremental load would use, as there is no `since`.
+    pub cursor: bool,
+    pub deletes: bool,
+    pub backfill: bool,
+}
+
+/// Settings that do not go together, and the config key to blame.
+#[derive(Debug)]
+pub struct Misuse {
+    pub key: &'static str,
+    pub cause: String,
+    pub remedy: String,
+}
+
+fn misuse(key: &'static str, cause: impl Into<String>, remedy: impl Into<String>) -> Result<(), Misuse> {
+    Err(Misuse { key, cause: cause.into(), remedy: remedy.into() })
+}
+
+impl Load {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Full => "full",
+            Self::Append => "append",
+            Self::Upsert => "upsert",
+            Self::Changes => "changes",
+        }
+    }
+
+    /// The load of an object whose config names none.
+    pub fn usual(means: Means, deletes: Deletes) -> Self {
+        if means.edits_rows && (means.has_cursor || deletes == Deletes::Soft) {
+            Self::Upsert
+        } else {
+            Self::Full
+        }
+    }
+
+    /// Whether runs after the first one build on the rows that are there.
+    pub fn is_incremental(self) -> bool {
+        self != Self::Full
+    }
+
+    pub fn needs_key(self) -> bool {
+        matches!(self, Self::Upsert | Self::Changes)
+    }
+
+    /// Whether it only ever adds rows. It then needs a cursor to find the new ones.
+    pub fn only_adds(self) -> bool {
+        matches!(self, Self::Append | Self::Changes)
+    }
+
+    pub fn takes_deletes(self) -> bool {
+        self != Self::Append
+    }
+
+    pub fn takes_backfill(self) -> bool {
+        self != Self::Changes
+    }
+
+    /// Whether it can go on with a table that `earlier` has filled.
+    pub fn can_follow(self, earlier: Self) -> bool {
+        self == earlier
+            || matches!(
+                (earlier, self),
+                (Self::Full, Self::Upsert) | (Self::Upsert, Self::Full | Self::Append)
+            )
+    }
+
+    /// Asked when the config is read, and again when the source's catalog is known.
+    pub fn check(self, means: Means) -> Result<(), Misuse> {
+        let needs = |what: &str| format!("`load: {}` needs a `{what}`", self.name());
+        if self == Self::Upsert && !means.edits_rows {
+            misuse(
+                "load",
+                "files cannot take `upsert`",
+                "write `load: changes` for a log of changed rows, or `load: full`",
+            )
+        } else if self.only_adds() && !means.has_cursor {
+            misuse("load", needs("cursor"), "set `cursor` to a timestamp, a date or a rising integer")
+        } else if self.needs_key() && !means.has_key {
+            misuse(
+                "primary_key",
+                needs("primary_key"),
+                "name its columns, or use `load: append` or `load: full`",
+            )
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Refuses a key that would have no effect.
+    pub fn check_extras(self, extras: Extras, means: Means) -> Result<(), Misuse> {
+        if extras.cursor && !self.is_incremental() {
+            let loads =
+                if means.edits_rows { "`upsert`, `append` or `changes`" } else { "`append` or `changes`" };
+            let remedy = format!("remove `cursor`, add `since`, or set `load` to {loads}");
+            misuse("cursor", "a `full` load reads every row, so its cursor would do nothing", remedy)
+        } else if extras.deletes && !self.takes_deletes() {
+            misuse(
+                "deletes",
+                "`append` never removes a row",
+                "remove `deletes`, or use `upsert` or `changes`",
+            )
+        } else if extras.backfill && !self.takes_backfill() {
+            misuse("backfill", "a `changes` log cannot be backfilled", "remove `backfill`, or use `upsert`")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// `is_keyed` says that the target can find a row by its key.
+    pub fn shape(self, marks_deletes: bool, is_keyed: bool) -> Shape {
+        match self {
+            Self::Full => Shape::Mirror(Mirror::Replaced),
+            Self::Upsert => Shape::Mirror(if marks_deletes { Mirror::Marked } else { Mirror::Merged }),
+            Self::Append => Shape::Archive(if is_keyed { Identity::Key } else { Identity::Fingerprint }),
+            Self::Changes => Shape::Changes,
+        }
+    }
+}
+
+impl Shape {
+    pub fn load(self) -> Load {
+        match self {
+            Self::Mirror(Mirror::Replaced) => Load::Full,
+            Self::Mirror(Mirror::Merged | Mirror::Marked) => Load::Upsert,
+            Self::Archive(_) => Load::Append,
+            Self::Changes => Load::Changes,
+        }
+    }
+
+    /// The columns that we add to the source's.
+    pub fn own_columns(self) -> Vec<Column> {
+        match self {
+            Self::Changes => vec![
+                Column::new(OP, ValueType::Text { length: Some(6) }),
+                Column::new(CHANGED_AT, ValueType::TIMESTAMP_TZ),
+                Column::new(RUN_ID, ValueType::Text { length: Some(26) }),
+            ],
+            Self::Mirror(Mirror::Marked) => vec![Column::new(DELETED_AT, ValueType::TIMESTAMP_TZ)],
+            Self::Mirror(_) | Self::Archive(_) => Vec::new(),
+        }
+    }
+
+    /// The column that is NULL in current rows, where the table keeps others beside them.
+    pub fn end_column(self) -> Option<&'static str> {
+        (self == Self::Mirror(Mirror::Marked)).then_some(DELETED_AT)
+    }
+
+    /// Whether the table has one row for each key, so that the key is its primary key.
+    pub fn has_primary_key(self) -> bool {
+        self != Self::Changes
+    }
+
+    /// Whether rows pass through [`crate::dedup`], which leaves out those that were delivered before.
+    pub fn is_deduplicated(self) -> bool {
+        matches!(self, Self::Changes | Self::Archive(Identity::Fingerprint))
+    }
+
+    /// Whether each version of a row is a record of its own, which says what happened to the row.
+    pub fn logs_changes(self) -> bool {
+        self == Self::Changes
+    }
+
+    /// Whether a row stays as it was first delivered, however the source changes it.
+    pub fn keeps_first_version(self) -> bool {
+        matches!(self, Self::Archive(_))
+    }
+
+    /// Whether a full load replaces the rows rather than merging with them. `may_remove` says that the user
+    /// has asked for a refresh, and that the table holds nothing which only merging would keep.
+    pub fn is_replaced(self, is_new_table: bool, may_remove: bool) -> bool {
+        match self {
+            Self::Mirror(Mirror::Replaced) => true,
+            Self::Mirror(Mirror::Merged) => is_new_table || may_remove,
+            Self::Mirror(Mirror::Marked) | Self::Archive(Identity::Key) => is_new_table,
+            Self::Archive(Identity::Fingerprint) | Self::Changes => false,
+        }
+    }
+}

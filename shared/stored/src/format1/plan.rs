@@ -1,0 +1,211 @@
+//! The plan of an object that is under way. It is stored flat, with its shape spelt as three fields.
+
+use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
+use strandline_data::conform::ValueLimits;
+use strandline_data::{Column, Cursor, Instant, TableName};
+use strandline_model::mapping::Mapping;
+use strandline_model::tracking::Tracking;
+use strandline_model::tracking::pending::Horizon;
+use strandline_model::tracking::upkeep::Doubt;
+use strandline_model::{
+    Api, Checkpoint, Claim, ColumnChange, DedupRule, Load, Method, Op, Predicate, Purpose, Query, *,
+};
+
+use crate::frozen::{Stored, enums, structs};
+
+type Frozen<T> = <T as Stored>::Frozen;
+
+#[derive(Serialize, Deserialize)]
+pub struct FlatPlan {
+    attempt: String,
+    load: Load,
+    /// A system with the target's [`ValueLimits`].
+    target: String,
+    claim: FlatClaim,
+    writes: bool,
+    query: Frozen<Query>,
+    op: Frozen<Op>,
+    cursor: Option<usize>,
+    low: Option<Cursor>,
+    reconcile: Frozen<Reconcile>,
+    verify: Frozen<Option<Comparison>>,
+    audit: Frozen<Option<AuditPlan>>,
+    early_chunks: u32,
+    chunks: u32,
+    batch_rows: usize,
+    fills_early: bool,
+    is_whole: bool,
+    was_reset: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct FlatClaim {
+    table: Frozen<TableName>,
+    ledger_name: Option<String>,
+    #[serde(default)]
+    is_linked: bool,
+    run: String,
+    epoch: u64,
+    now: Instant,
+    columns: Frozen<Vec<Column>>,
+    key: Vec<String>,
+    method: FlatMethod,
+    soft_deletes: bool,
+    recreate: bool,
+    changes: Frozen<Vec<ColumnChange>>,
+    quarantine_max: Option<u64>,
+    during: Frozen<Checkpoint>,
+    after: Frozen<Checkpoint>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum FlatMethod {
+    Replace,
+    Merge,
+    Log { flagged: bool, cursor: Option<String>, zone: Tz, created_from: Option<(String, Cursor)> },
+}
+
+impl Stored for ObjectPlan {
+    type Frozen = FlatPlan;
+
+    fn freeze(&self) -> FlatPlan {
+        let target = match self.mapping.limits() {
+            ValueLimits { keeps_nul: false, .. } => "postgres",
+            ValueLimits { keeps_zero_dates: true, .. } => "mysql",
+            _ => "sqlite",
+        };
+        FlatPlan {
+            attempt: self.attempt.clone(),
+            load: self.claim.shape.load(),
+            target: target.to_owned(),
+            claim: FlatClaim::of(&self.claim),
+            writes: self.writes(),
+            query: self.query.freeze(),
+            op: self.claim.op().freeze(),
+            cursor: self.tracking.cursor(),
+            low: self.tracking.low(),
+            reconcile: self.reconcile.freeze(),
+            verify: self.verification().map(Stored::freeze),
+            audit: self.audit().map(Stored::freeze),
+            early_chunks: self.chunks.early,
+            chunks: self.chunks.total,
+            batch_rows: self.chunks.batch_rows,
+            fills_early: self.chunks.merging == Merging::AsStaged,
+            is_whole: self.chunks.merging == Merging::AtPublication,
+            was_reset: matches!(self.goal, Goal::Load { was_reset: true, .. }),
+        }
+    }
+
+    fn thaw(flat: FlatPlan) -> Self {
+        let (claim, query) = (flat.claim.into_claim(flat.load), Query::thaw(flat.query));
+        let limits =
+            ValueLimits { keeps_nul: flat.target != "postgres", keeps_zero_dates: flat.target == "mysql" };
+        let merging = match (flat.fills_early, flat.is_whole) {
+            (true, _) => Merging::AsStaged,
+            (_, true) => Merging::AtPublication,
+            _ => Merging::AfterSeal,
+        };
+        Self {
+            attempt: flat.attempt,
+            goal: match Stored::thaw(flat.verify) {
+                None => Goal::Load { audit: Stored::thaw(flat.audit), was_reset: flat.was_reset },
+                Some(rules) if flat.writes => Goal::Repair(rules),
+                Some(rules) => Goal::Verify(rules),
+            },
+            tracking: flat
+                .cursor
+                .map_or(Tracking::Everything, |column| Tracking::Cursor { column, low: flat.low }),
+            mapping: Mapping::new(query.columns.clone(), claim.columns.clone(), &claim.key, limits),
+            claim,
+            query,
+            reconcile: Stored::thaw(flat.reconcile),
+            chunks: Chunks {
+                early: flat.early_chunks,
+                total: flat.chunks,
+                batch_rows: flat.batch_rows,
+                merging,
+            },
+        }
+    }
+}
+
+impl FlatClaim {
+    fn of(claim: &Claim) -> Self {
+        Self {
+            table: claim.table.freeze(),
+            ledger_name: claim.ledger_name.clone(),
+            is_linked: claim.is_linked,
+            run: claim.run.clone(),
+            epoch: claim.epoch,
+            now: claim.now,
+            columns: claim.columns.freeze(),
+            key: claim.key.clone(),
+            method: match claim.method.clone() {
+                Method::Replace => FlatMethod::Replace,
+                Method::Merge => FlatMethod::Merge,
+                Method::Dedup(DedupRule { cursor, zone, created_from }) => {
+                    FlatMethod::Log { flagged: claim.shape.logs_changes(), cursor, zone, created_from }
+                }
+            },
+            soft_deletes: claim.shape.end_column().is_some(),
+            recreate: claim.recreate,
+            changes: claim.changes.freeze(),
+            quarantine_max: claim.quarantine_max,
+            during: claim.during.freeze(),
+            after: claim.after.freeze(),
+        }
+    }
+
+    fn into_claim(self, load: Load) -> Claim {
+        Claim {
+            table: Stored::thaw(self.table),
+            ledger_name: self.ledger_name,
+            is_linked: self.is_linked,
+            run: self.run,
+            epoch: self.epoch,
+            now: self.now,
+            columns: Stored::thaw(self.columns),
+            key: self.key,
+            shape: load.shape(self.soft_deletes, !matches!(self.method, FlatMethod::Log { .. })),
+            method: match self.method {
+                FlatMethod::Replace => Method::Replace,
+                FlatMethod::Merge => Method::Merge,
+                FlatMethod::Log { cursor, zone, created_from, .. } => {
+                    Method::Dedup(DedupRule { cursor, zone, created_from })
+                }
+            },
+            recreate: self.recreate,
+            changes: Stored::thaw(self.changes),
+            quarantine_max: self.quarantine_max,
+            during: Stored::thaw(self.during),
+            after: Stored::thaw(self.after),
+        }
+    }
+}
+
+structs! {
+    Query {
+        object: String, columns: Vec<Column>, key: Vec<Column>, key_is_unique: bool, filter: Option<Predicate>,
+        purpose: Purpose, with_deleted: bool, api: Api, #[serde(default)] allows_row_security: bool,
+    }
+    Reconcile {
+        filter: Option<Predicate>, deletes: bool, #[serde(default)] retries_deletes: bool,
+        max_deletes_percent: Option<f64>, doubt: Option<Doubt>, patched: Vec<usize>,
+    }
+    Comparison { horizon: Option<Horizon>, formulas: Vec<String>, deletes_from: Option<Instant>, extra_is_damage: bool }
+    Horizon { watermark: Option<Cursor>, low: Option<Cursor>, is_held: bool, #[serde(default)] is_settled: bool }
+    AuditPlan { chunks: u32, filter: Option<Predicate>, rules: Comparison, has_rejects: bool }
+}
+
+enums! {
+    Predicate {
+        AtLeast(column: Column, value: Cursor), Below(column: Column, value: Cursor), IsNull(column: Column),
+        Written(text: String), All(parts: Vec<Predicate>), Any(parts: Vec<Predicate>),
+    }
+    Purpose { FirstLoad, Refresh, Increment, Period, Backfill, Verify, Lookup }
+    Api { Auto, Rest, Bulk }
+    Doubt { OtherSource, HiddenRows }
+    ColumnChange { Add(column: Column), Widen(column: Column), Drop(name: String), AllowNull(name: String) }
+}

@@ -1,0 +1,84 @@
+//! What the state store and the queues hold.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use strandline_data::conform::Conformed;
+use strandline_data::{Instant, KeyText, TableName};
+use strandline_model::objects::Chosen;
+use strandline_model::{
+    Chunk, ChunkPhase, Continuous, Counts, Findings, Job, Message, Object, ObjectPhase, ObjectPlan,
+    ObjectRef, ObjectReport, ObjectStatus, Pending, Reach, Request, RunError, Segment, Slice, Status, Step,
+    Tally, Trigger, Work, *,
+};
+
+use crate::frozen::{Stored, enums, structs, unchanged};
+
+// These are also the JSON of the API, whose keys are never renamed or removed.
+unchanged!(Findings, ObjectReport, ObjectStatus, RunError, Status, Trigger);
+
+structs! {
+    Message { run: String, step: Step, #[serde(default)] retries: u32 }
+    ObjectRef { round: u32, object: u32 }
+    Request {
+        task: String, work: Work, objects: Vec<String>, force: bool, trigger: Trigger,
+        idempotency_key: Option<String>, continuous: Option<Continuous>,
+    }
+    Continuous { flush_interval: Duration, time_limit: Option<Duration> }
+    Run {
+        id: String, request: Request, config: String, source: String, target: String, concurrency: u32,
+        commits_together: bool,
+        #[serde(default)] linked: Vec<u32>,
+        phase: Phase, round: u32, objects: u32, paused: Option<String>, stop: Option<Ending>,
+        refresh: Option<Refresh>, flushing_since: Option<Instant>, error: Option<RunError>, warnings: Vec<String>,
+        api_calls: u64, started_at: Instant, updated_at: Instant, revivals: u32, revived_at: Option<Instant>,
+    }
+    Ending { status: Status, reason: Option<String> }
+    Refresh { round: u32, objects: Vec<String> }
+    Lease { holder: String, until: Instant }
+    Open { object: u32, chosen: Chosen, sent: Sent }
+    Chosen {
+        name: String, entry: usize, by_pattern: bool, table: TableName,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] excluding_patterns: Vec<usize>,
+    }
+    TaskState {
+        active: Option<String>, last_run: Option<String>, last_incremental_end: Option<Instant>,
+        last_scheduled_at: Option<Instant>,
+    }
+    StoredStatus { status: ObjectStatus, as_of: Option<Instant> }
+    Object {
+        index: u32, round: u32, phase: ObjectPhase, plan: Option<Box<ObjectPlan>>, report: ObjectReport,
+        earlier: Option<ObjectReport>, updated_at: Instant,
+    }
+    Pending { #[serde(rename = "duty")] phase: ChunkPhase, chunk: u32 }
+    Chunk {
+        index: u32, jobs: VecDeque<Job>, segments: Vec<Segment>, hops: u32, attempt: String, tally: Tally,
+        merged: usize, applied: Counts, updated_at: Instant,
+    }
+    Segment { attempt: String, batches: u32 }
+    Tally {
+        read: u64, bytes: u64, api_calls: u64, scanned: u64, swept: u64, null_cursors: u64, conformed: Conformed,
+        findings: Findings, #[serde(default)] first_versions: u64, warnings: Vec<String>,
+    }
+    Conformed { texts_with_nul: u64, zero_dates: u64 }
+}
+
+enums! {
+    Step {
+        Advance, Resume, Plan(object: ObjectRef), Extract(object: ObjectRef, chunk: u32), Seal(object: ObjectRef),
+        Merge(object: ObjectRef, chunk: u32), Finish(object: ObjectRef), Commit { round: u32 },
+    }
+    Work { Incremental, Full, Period { start: Instant, end: Instant }, Backfill(reach: Reach), Verify { repair: bool } }
+    Reach { From(date: Instant), OffsetDays(days: u32) }
+    Phase { Queued, Opening, Working, Waiting { until: Instant }, Ended { at: Instant, ending: Ending } }
+    Sent { Nothing, Plan, Finish }
+    ObjectPhase { Working, Closing { skips_target: bool }, Done }
+    ChunkPhase { Claim, ExtractEarly, Extract, Seal, MergeEarly, Merge }
+    Job {
+        Read(slice: Slice),
+        #[serde(rename = "backward")] TargetToSource(slice: Slice),
+        #[serde(rename = "forward")] SourceToTarget(slice: Slice),
+        Checksum(slice: Slice), Reread(slice: Slice), TopUp(slice: Slice), Departed(slice: Slice),
+        Count { share: u32, shares: u32 }, Recheck(keys: Vec<KeyText>), Retry(keys: Vec<KeyText>),
+    }
+}

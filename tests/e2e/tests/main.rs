@@ -1,0 +1,10 @@
+//! End-to-end tests, through the real binaries. One binary holds them all, so that they are linked once.
+
+mod aws;
+mod chaos;
+mod cli;
+mod engines;
+mod files;
+mod postgres;
+mod salesforce;
+mod web;
