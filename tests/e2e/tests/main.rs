@@ -5,6 +5,7 @@ mod chaos;
 mod cli;
 mod engines;
 mod files;
+mod guides;
 mod postgres;
 mod salesforce;
 mod web;
