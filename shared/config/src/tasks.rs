@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use strandline_model::{Deletes, Extras, Load, Means, *};
+use strandline_model::{Deletes, Extras, Load, Prerequisites, *};
 
 use crate::connection::Connection;
 use crate::connection_type::ConnectionType;
@@ -167,7 +167,7 @@ fn check_object(own: &Entry, options: &ObjectOptions, ends: Ends) -> Result<(), 
     if options.columns.as_ref().is_some_and(Vec::is_empty) {
         return refuse(own, "columns", "no column is chosen", "name some, or remove `columns` to take all");
     }
-    let means = Means {
+    let given = Prerequisites {
         edits_rows: !to_files,
         has_key: options.primary_key.as_ref().is_none_or(|key| !key.is_empty()),
         has_cursor: options.cursor.is_some() || from_salesforce,
@@ -177,11 +177,11 @@ fn check_object(own: &Entry, options: &ObjectOptions, ends: Ends) -> Result<(), 
         deletes: options.deletes.is_some_and(|deletes| deletes != Deletes::Ignore),
         backfill: options.backfill.is_some(),
     };
-    let Some(load) = options.load.or(to_files.then(|| Load::usual(means, Deletes::Ignore))) else {
+    let Some(load) = options.load.or(to_files.then(|| Load::usual(given, Deletes::Ignore))) else {
         return Ok(());
     };
-    load.check(means)
-        .and_then(|()| load.check_extras(extras, means))
+    load.check(given)
+        .and_then(|()| load.check_extras(extras, given))
         .or_else(|misuse| refuse(own, misuse.key, &misuse.cause, &misuse.remedy))
 }
 

@@ -1,4 +1,4 @@
-//! The engine's short ways to its ports.
+//! Helpers for calling the ports.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -104,11 +104,11 @@ impl MergeStep<'_> {
 }
 
 fn guard_removals(plan: &ObjectPlan, tally: &Tally) -> Result<()> {
-    let Reconcile { max_deletes_percent, doubt, .. } = plan.reconcile;
-    guard_deletes(tally.swept, tally.scanned, max_deletes_percent, doubt)?;
-    match (&plan.claim.method, doubt, plan.claim.during.rows) {
+    let Reconcile { max_deletes_percent, delete_risk, .. } = plan.reconcile;
+    guard_deletes(tally.swept, tally.scanned, max_deletes_percent, delete_risk)?;
+    match (&plan.claim.method, delete_risk, plan.claim.during.rows) {
         (Method::Replace, Some(_), Some(rows)) => {
-            guard_deletes(rows.saturating_sub(tally.read), rows, max_deletes_percent, doubt)
+            guard_deletes(rows.saturating_sub(tally.read), rows, max_deletes_percent, delete_risk)
         }
         _ => Ok(()),
     }

@@ -59,7 +59,7 @@ impl<'a> Store<'a> {
 
     /// Stores what `change` makes of the item, unless that is `None`, and returns what is stored then.
     ///
-    /// A write can succeed and be told that it did not, so `change` must leave its own result alone.
+    /// `change` must be idempotent, because a write that succeeded can be reported as a conflict.
     pub async fn update<T>(
         self,
         key: &Key,

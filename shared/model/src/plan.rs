@@ -8,7 +8,7 @@ use crate::claim::Claim;
 use crate::mapping::Mapping;
 use crate::query::{Predicate, Purpose, Query};
 use crate::tracking::pending::Horizon;
-use crate::tracking::upkeep::Doubt;
+use crate::tracking::upkeep::DeleteRisk;
 use crate::tracking::{Tracking, window};
 
 /// Columns are named by their position in `mapping.source`.
@@ -49,7 +49,7 @@ pub struct Reconcile {
     /// A quarantined key that the source lacks is deleted, as what was refused may have been its delete.
     pub retries_deletes: bool,
     pub max_deletes_percent: Option<f64>,
-    pub doubt: Option<Doubt>,
+    pub delete_risk: Option<DeleteRisk>,
     /// Columns to bring up to date in rows that are there.
     pub patched: Vec<usize>,
 }

@@ -1,4 +1,4 @@
-//! How rows land in the target. Every rule that depends on the kind of load is in this file.
+//! How rows land in the target. Other code asks these methods, and does not match on the kind of load.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -46,7 +46,7 @@ pub enum Mirror {
     /// Rows are upserted by key.
     Merged,
     /// Rows are upserted, and a deleted row stays with `_deleted_at` set.
-    Marked,
+    SoftDeleted,
 }
 
 /// How an archive recognises a row that it already has.
@@ -60,7 +60,7 @@ pub enum Identity {
 
 /// What a load has to work with.
 #[derive(Debug, Clone, Copy)]
-pub struct Means {
+pub struct Prerequisites {
     /// See `Capabilities::edits_rows`.
     pub edits_rows: bool,
     pub has_key: bool,
@@ -99,8 +99,8 @@ impl Load {
     }
 
     /// The load of an object whose config names none.
-    pub fn usual(means: Means, deletes: Deletes) -> Self {
-        if means.edits_rows && (means.has_cursor || deletes == Deletes::Soft) {
+    pub fn usual(given: Prerequisites, deletes: Deletes) -> Self {
+        if given.edits_rows && (given.has_cursor || deletes == Deletes::Soft) {
             Self::Upsert
         } else {
             Self::Full
@@ -129,6 +129,11 @@ impl Load {
         self != Self::Changes
     }
 
+    /// Whether it keeps one current row for each key, and removes none unless it is told to.
+    pub fn merges(self) -> bool {
+        self == Self::Upsert
+    }
+
     /// Whether it can go on with a table that `earlier` has filled.
     pub fn can_follow(self, earlier: Self) -> bool {
         self == earlier
@@ -139,17 +144,17 @@ impl Load {
     }
 
     /// Asked when the config is read, and again when the source's catalog is known.
-    pub fn check(self, means: Means) -> Result<(), Misuse> {
+    pub fn check(self, given: Prerequisites) -> Result<(), Misuse> {
         let needs = |what: &str| format!("`load: {}` needs a `{what}`", self.name());
-        if self == Self::Upsert && !means.edits_rows {
+        if self == Self::Upsert && !given.edits_rows {
             misuse(
                 "load",
                 "files cannot take `upsert`",
                 "write `load: changes` for a log of changed rows, or `load: full`",
             )
-        } else if self.only_adds() && !means.has_cursor {
+        } else if self.only_adds() && !given.has_cursor {
             misuse("load", needs("cursor"), "set `cursor` to a timestamp, a date or a rising integer")
-        } else if self.needs_key() && !means.has_key {
+        } else if self.needs_key() && !given.has_key {
             misuse(
                 "primary_key",
                 needs("primary_key"),
@@ -161,10 +166,10 @@ impl Load {
     }
 
     /// Refuses a key that would have no effect.
-    pub fn check_extras(self, extras: Extras, means: Means) -> Result<(), Misuse> {
+    pub fn check_extras(self, extras: Extras, given: Prerequisites) -> Result<(), Misuse> {
         if extras.cursor && !self.is_incremental() {
             let loads =
-                if means.edits_rows { "`upsert`, `append` or `changes`" } else { "`append` or `changes`" };
+                if given.edits_rows { "`upsert`, `append` or `changes`" } else { "`append` or `changes`" };
             let remedy = format!("remove `cursor`, add `since`, or set `load` to {loads}");
             misuse("cursor", "a `full` load reads every row, so its cursor would do nothing", remedy)
         } else if extras.deletes && !self.takes_deletes() {
@@ -184,7 +189,7 @@ impl Load {
     pub fn shape(self, marks_deletes: bool, is_keyed: bool) -> Shape {
         match self {
             Self::Full => Shape::Mirror(Mirror::Replaced),
-            Self::Upsert => Shape::Mirror(if marks_deletes { Mirror::Marked } else { Mirror::Merged }),
+            Self::Upsert => Shape::Mirror(if marks_deletes { Mirror::SoftDeleted } else { Mirror::Merged }),
             Self::Append => Shape::Archive(if is_keyed { Identity::Key } else { Identity::Fingerprint }),
             Self::Changes => Shape::Changes,
         }
@@ -195,7 +200,7 @@ impl Shape {
     pub fn load(self) -> Load {
         match self {
             Self::Mirror(Mirror::Replaced) => Load::Full,
-            Self::Mirror(Mirror::Merged | Mirror::Marked) => Load::Upsert,
+            Self::Mirror(Mirror::Merged | Mirror::SoftDeleted) => Load::Upsert,
             Self::Archive(_) => Load::Append,
             Self::Changes => Load::Changes,
         }
@@ -209,19 +214,25 @@ impl Shape {
                 Column::new(CHANGED_AT, ValueType::TIMESTAMP_TZ),
                 Column::new(RUN_ID, ValueType::Text { length: Some(26) }),
             ],
-            Self::Mirror(Mirror::Marked) => vec![Column::new(DELETED_AT, ValueType::TIMESTAMP_TZ)],
+            Self::Mirror(Mirror::SoftDeleted) => vec![Column::new(DELETED_AT, ValueType::TIMESTAMP_TZ)],
             Self::Mirror(_) | Self::Archive(_) => Vec::new(),
         }
     }
 
     /// The column that is NULL in current rows, where the table keeps others beside them.
     pub fn end_column(self) -> Option<&'static str> {
-        (self == Self::Mirror(Mirror::Marked)).then_some(DELETED_AT)
+        match self {
+            Self::Mirror(Mirror::SoftDeleted) => Some(DELETED_AT),
+            Self::Mirror(_) | Self::Archive(_) | Self::Changes => None,
+        }
     }
 
     /// Whether the table has one row for each key, so that the key is its primary key.
     pub fn has_primary_key(self) -> bool {
-        self != Self::Changes
+        match self {
+            Self::Mirror(_) | Self::Archive(_) => true,
+            Self::Changes => false,
+        }
     }
 
     /// Whether rows pass through [`crate::dedup`], which leaves out those that were delivered before.
@@ -245,7 +256,7 @@ impl Shape {
         match self {
             Self::Mirror(Mirror::Replaced) => true,
             Self::Mirror(Mirror::Merged) => is_new_table || may_remove,
-            Self::Mirror(Mirror::Marked) | Self::Archive(Identity::Key) => is_new_table,
+            Self::Mirror(Mirror::SoftDeleted) | Self::Archive(Identity::Key) => is_new_table,
             Self::Archive(Identity::Fingerprint) | Self::Changes => false,
         }
     }

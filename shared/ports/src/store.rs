@@ -69,7 +69,7 @@ pub struct Envelope {
 
 pub const DELAY_MAX: Duration = Duration::from_secs(900);
 
-/// Delivers each message to its [`Message::queue_name`] at least once, in any order.
+/// Delivers each message to its [`Message::queue`] at least once, in any order.
 #[async_trait]
 pub trait Queue: Send + Sync {
     /// An error means that any of them may have been sent.

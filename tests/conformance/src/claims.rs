@@ -77,7 +77,7 @@ impl ClaimBuilder {
     }
 
     pub fn soft_deletes(mut self) -> Self {
-        self.0.shape = Shape::Mirror(Mirror::Marked);
+        self.0.shape = Shape::Mirror(Mirror::SoftDeleted);
         self
     }
 

@@ -260,14 +260,14 @@ impl WriteDialect for Side {
         }
     }
 
-    fn create_stage(&self, stage: &str, like: &str, stored: &[Column]) -> Vec<String> {
+    fn create_scratch(&self, scratch: &str, like: &str, stored: &[Column]) -> Vec<String> {
         let columns: Vec<String> = stored.iter().map(|column| quote(&column.name)).collect();
         let select = format!("SELECT {} FROM {like} LIMIT 0", columns.join(", "));
-        vec![self.drop_stage(stage), format!("CREATE TEMPORARY TABLE {stage} ENGINE = InnoDB {select}")]
+        vec![self.drop_scratch(scratch), format!("CREATE TEMPORARY TABLE {scratch} ENGINE = InnoDB {select}")]
     }
 
-    fn drop_stage(&self, stage: &str) -> String {
-        format!("DROP TEMPORARY TABLE IF EXISTS {stage}")
+    fn drop_scratch(&self, scratch: &str) -> String {
+        format!("DROP TEMPORARY TABLE IF EXISTS {scratch}")
     }
 
     /// `INSERT IGNORE` would share the row's lock, and two workers that want it next would deadlock.

@@ -185,15 +185,15 @@ impl WriteDialect for PostgresDatabase {
         }
     }
 
-    fn create_stage(&self, stage: &str, like: &str, stored: &[Column]) -> Vec<String> {
+    fn create_scratch(&self, scratch: &str, like: &str, stored: &[Column]) -> Vec<String> {
         let columns: Vec<String> = stored.iter().map(|column| quote(&column.name)).collect();
         vec![format!(
-            "CREATE TEMPORARY TABLE {stage} AS SELECT {} FROM {like} WITH NO DATA",
+            "CREATE TEMPORARY TABLE {scratch} AS SELECT {} FROM {like} WITH NO DATA",
             columns.join(", ")
         )]
     }
 
-    /// The stage has no statistics, and a plan that scans the live table would do so for every batch.
+    /// The scratch table has no statistics, and a plan that scans the live table would do so for every batch.
     fn prefer_index_joins(&self, prefer: bool) -> Vec<String> {
         let value = if prefer { "off" } else { "DEFAULT" };
         ["hashjoin", "mergejoin", "seqscan"].map(|plan| format!("SET LOCAL enable_{plan} = {value}")).into()

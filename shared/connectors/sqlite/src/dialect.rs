@@ -174,12 +174,12 @@ impl WriteDialect for Side {
         ""
     }
 
-    fn create_stage(&self, stage: &str, _like: &str, stored: &[Column]) -> Vec<String> {
+    fn create_scratch(&self, scratch: &str, _like: &str, stored: &[Column]) -> Vec<String> {
         let column = |column: &Column| self.definition(&Column { nullable: true, ..column.clone() });
         let columns: Vec<String> = stored.iter().map(column).collect();
         vec![
-            format!("DROP TABLE IF EXISTS temp.{stage}"),
-            format!("CREATE TEMP TABLE {stage} ({})", columns.join(", ")),
+            format!("DROP TABLE IF EXISTS temp.{scratch}"),
+            format!("CREATE TEMP TABLE {scratch} ({})", columns.join(", ")),
         ]
     }
 

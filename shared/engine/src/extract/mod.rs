@@ -239,7 +239,7 @@ impl Extraction<'_> {
     }
 
     fn read_options(&self) -> ReadOptions {
-        // Order costs the source time, so it is asked for only where a deadline or a quota can cut in.
+        // Sorting is slow, so it is asked for only where a deadline or a quota may interrupt the read.
         let resumable = self.deadline.is_some() || self.source.api_calls().is_some();
         ReadOptions {
             rows_max: self.plan.chunks.batch_rows,

@@ -1,4 +1,4 @@
-//! Audits a log, which has no current row to compare: it is offered the rows again, and takes what it lacks.
+//! Audits a deduplicated table, which has no current row to compare: rows are read again, and it adds those it lacks.
 
 use std::collections::BTreeMap;
 

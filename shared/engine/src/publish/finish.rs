@@ -20,7 +20,7 @@ impl PublishStep<'_> {
             Some(object) => {
                 match self.publish(run, &[object]).await {
                     Err(fault) if self.call.will_retry(self.engine, &fault) => return Err(fault),
-                    // Not a failure to finish, however many workers meet it: the fence can still be closed.
+                    // Publishing failed, so the object fails, but its fence is still closed.
                     Err(fault) => {
                         tracing::error!(%fault, "failed");
                         let error = Some(RunError::new(FailedStep::Ingestion, &fault));

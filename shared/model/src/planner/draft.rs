@@ -84,7 +84,7 @@ impl<'a> Planner<'a> {
             reconcile: Reconcile {
                 filter: options.filter.clone().map(Predicate::Written),
                 max_deletes_percent: options.max_deletes_percent,
-                doubt: decision.doubt,
+                delete_risk: decision.delete_risk,
                 ..Reconcile::default()
             },
             chunks: Chunks {

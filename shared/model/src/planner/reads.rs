@@ -15,7 +15,7 @@ use crate::run::chunk::Job;
 use crate::tracking::pending::Horizon;
 use crate::tracking::{Tracking, marks, window};
 
-/// A smaller overlap is read again, which is cheap, and keeps its warnings coming.
+/// With fewer rows the lookback window is simply read again, which is cheap and repeats any warnings.
 const FINGERPRINTED_ROWS_MIN: u64 = 5000;
 /// Fingerprints that one chunk of a keyless comparison holds in memory.
 const ROWS_PER_SHARE: u64 = 1_000_000;

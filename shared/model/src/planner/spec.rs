@@ -8,7 +8,7 @@ use crate::mapping::exclude::Exclusions;
 use crate::query::{DeleteTracking, Described};
 use crate::record::Settings;
 use crate::settings::ObjectOptions;
-use crate::shape::{Deletes, Load, Means, Shape};
+use crate::shape::{Deletes, Load, Prerequisites, Shape};
 
 /// Columns have their source names.
 #[derive(Debug, Clone)]
@@ -96,11 +96,14 @@ pub fn settle(
     let default_deletes =
         if object.deletes == DeleteTracking::None { Deletes::Ignore } else { Deletes::Hard };
     let deletes = options.deletes.unwrap_or(default_deletes);
-    let means =
-        Means { edits_rows: target.edits_rows, has_key: !key.is_empty(), has_cursor: cursor.is_some() };
-    let lacks_key = may_fall_back && means.has_cursor && !means.has_key;
-    let load = options.load.unwrap_or(if lacks_key { Load::default() } else { Load::usual(means, deletes) });
-    load.check(means).map_err(|misuse| Fault::invalid(misuse.cause, misuse.remedy).within(&object.name))?;
+    let given = Prerequisites {
+        edits_rows: target.edits_rows,
+        has_key: !key.is_empty(),
+        has_cursor: cursor.is_some(),
+    };
+    let lacks_key = may_fall_back && given.has_cursor && !given.has_key;
+    let load = options.load.unwrap_or(if lacks_key { Load::default() } else { Load::usual(given, deletes) });
+    load.check(given).map_err(|misuse| Fault::invalid(misuse.cause, misuse.remedy).within(&object.name))?;
     let full_because = match options.load {
         Some(_) => "its `load` is `full`",
         None if !target.edits_rows => "files are replaced unless `load` says otherwise",

@@ -29,8 +29,7 @@ impl<'a> Survey<'a> {
         let mut options = options_for(request.task, request.chosen)?;
         let mut spec = settle(&options)?;
         // A table goes on merging when its cursor or key goes away, as nobody has asked for its rows to be removed.
-        let was_merged =
-            state.has_rows && state.checkpoint().is_some_and(|last| last.settings.load == Load::Upsert);
+        let was_merged = state.has_rows && state.checkpoint().is_some_and(|last| last.settings.load.merges());
         let would_replace =
             options.load.is_none() && !spec.load().is_incremental() && !spec.replicates_deletes();
         if was_merged && would_replace && !request.reset && request.work != Work::Full {

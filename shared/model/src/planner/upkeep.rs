@@ -11,7 +11,7 @@ use crate::record::Progress;
 use crate::report::LoadKind;
 use crate::run::chunk::Job;
 use crate::settings::Every;
-use crate::tracking::upkeep::{Doubt, formulas_are_due, sweep_is_due};
+use crate::tracking::upkeep::{DeleteRisk, formulas_are_due, sweep_is_due};
 use crate::tracking::window::deletes_from;
 
 /// A chunk's keys are in its state item, which must stay small.
@@ -169,7 +169,10 @@ impl Planner<'_> {
         let (Survey { spec, state, .. }, decision) = (self.survey, self.decision);
         let has_same_key = !spec.key.is_empty() && decision.known.settings.key == spec.settings.key;
         let can_be_read = !state.columns.is_empty() && decision.known.had_rows;
-        decision.replaces && decision.doubt == Some(Doubt::OtherSource) && has_same_key && can_be_read
+        decision.replaces
+            && decision.delete_risk == Some(DeleteRisk::OtherSource)
+            && has_same_key
+            && can_be_read
     }
 
     fn add_key_jobs(&mut self, keys: &[KeyText], job: fn(Vec<KeyText>) -> Job) {

@@ -29,7 +29,7 @@ pub enum Job {
     SourceToTarget(Slice),
     /// Do both, unless the two sides' checksums agree.
     Checksum(Slice),
-    /// Offer a log these rows again. It takes those that it has not had.
+    /// Read these rows again. Deduplication adds only those that are missing.
     Reread(Slice),
     /// The same for a table with no key, but only at cursor values where it has fewer rows than the source.
     TopUp(Slice),

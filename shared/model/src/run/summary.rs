@@ -58,7 +58,7 @@ pub fn summarise(
                 "make sure that one task fills the table, and run again",
             ));
         }
-        // Rows in an unpublished table went with it.
+        // The unpublished table was dropped, so its rows do not count.
         None if plan.claim.method == Method::Replace => {
             report.counts = Counts { read: report.counts.read, ..Counts::default() }
         }

@@ -14,7 +14,7 @@ const MARKS_PER_LOOKBACK: u32 = 10;
 
 /// The value just before the first gap among the `greatest` values, which are in descending order.
 ///
-/// A gap may be an id that is not committed yet, a part of a sequence's cache, or the room under a stray value.
+/// A gap may be an id that is not committed yet, a part of a sequence's cache, or the unused ids below a very high one.
 pub fn floor(greatest: &[Cursor]) -> Option<Cursor> {
     let least = greatest.last()?;
     if greatest.len() < GREATEST_VALUES && least.rank() > 1 {
@@ -39,7 +39,7 @@ pub fn advance(before: &Progress, floor: Option<Cursor>, lookback: Duration, now
     marks.split_off(marks.iter().rposition(|mark| mark.at <= horizon).unwrap_or(0))
 }
 
-/// `None` stands before every value.
+/// `None` is lower than any value.
 pub fn lower(one: Option<Cursor>, other: Option<Cursor>) -> Option<Cursor> {
     Some(std::cmp::min_by_key(one?, other?, |cursor| cursor.rank()))
 }

@@ -4,7 +4,7 @@ use strandline_data::Cursor;
 
 use crate::record::Progress;
 
-/// Where the last run left off. `None` stands before every value.
+/// Where the last run left off. `None` is lower than any cursor value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Horizon {
     pub watermark: Option<Cursor>,

@@ -41,22 +41,28 @@ pub fn formulas_are_due(every: Option<Every>, last: Option<Instant>, now: Instan
 
 /// Why the rows that a source lacks may not be gone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Doubt {
+pub enum DeleteRisk {
     OtherSource,
     HiddenRows,
 }
 
 /// Refuses to remove `deletes` of the table's `rows` if they are too many.
-pub fn guard_deletes(deletes: u64, rows: u64, percent_max: Option<f64>, doubt: Option<Doubt>) -> Result<()> {
+pub fn guard_deletes(
+    deletes: u64,
+    rows: u64,
+    percent_max: Option<f64>,
+    delete_risk: Option<DeleteRisk>,
+) -> Result<()> {
     let percent_max = percent_max.unwrap_or(MAX_DELETES_PERCENT);
-    let is_few = deletes <= FREE_DELETES && !(doubt == Some(Doubt::OtherSource) && deletes >= rows);
+    let is_few =
+        deletes <= FREE_DELETES && !(delete_risk == Some(DeleteRisk::OtherSource) && deletes >= rows);
     if is_few || deletes as f64 * 100.0 <= rows as f64 * percent_max {
         return Ok(());
     }
-    let (why, check) = match doubt {
+    let (why, check) = match delete_risk {
         None => ("", "the source and the user's rights"),
-        Some(Doubt::OtherSource) => ("the source is not the one of the last run: ", "the source's URL"),
-        Some(Doubt::HiddenRows) => ("the source may be hiding rows: ", "the user's rights"),
+        Some(DeleteRisk::OtherSource) => ("the source is not the one of the last run: ", "the source's URL"),
+        Some(DeleteRisk::HiddenRows) => ("the source may be hiding rows: ", "the user's rights"),
     };
     Err(Fault::permanent(
         format!(
@@ -109,8 +115,9 @@ mod tests {
 
     #[test]
     fn another_source_empties_not_even_a_small_table() {
-        let allows =
-            |deletes, rows, percent| guard_deletes(deletes, rows, percent, Some(Doubt::OtherSource)).is_ok();
+        let allows = |deletes, rows, percent| {
+            guard_deletes(deletes, rows, percent, Some(DeleteRisk::OtherSource)).is_ok()
+        };
         assert_eq!(
             [allows(3, 3, None), allows(2, 3, None), allows(3, 3, Some(100.0)), allows(0, 0, None)],
             [false, true, true, true]

@@ -78,7 +78,7 @@ fn clock_change(watermark: Cursor, lookback_micros: i64, zone: Tz) -> i64 {
 /// Moves the watermark and the holds to where they stand once every row of this run is committed.
 pub fn advance(before: &Progress, probe: &Probe, warnings: &mut Vec<String>) -> Progress {
     let watermark = match (before.watermark, probe.high) {
-        // Numbers can be given out again after their rows are deleted; time does not come back.
+        // An integer watermark may go down, as ids can be reused. A time watermark never does.
         (Some(old @ (Cursor::Date(_) | Cursor::Local(_) | Cursor::Instant(_))), Some(high))
             if high.rank() < old.rank() =>
         {
@@ -103,7 +103,7 @@ pub fn advance(before: &Progress, probe: &Probe, warnings: &mut Vec<String>) -> 
         .filter(|open| holds.iter().all(|hold| !hold.transactions.contains(&open.id)))
         .collect();
     if !new.is_empty() {
-        // They began after the last watermark was taken. With none, their own start is the only bound.
+        // They began after the last watermark was taken. If there is none, their start time is the bound.
         let began = new.iter().map(|open| open.began).min().flatten();
         let last = before.marks.last().map_or(before.watermark, |mark| lower(mark.floor, before.watermark));
         let floor = last.or_else(|| Cursor::at(began?, probe.kind, probe.zone));

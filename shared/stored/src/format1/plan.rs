@@ -7,7 +7,7 @@ use strandline_data::{Column, Cursor, Instant, TableName};
 use strandline_model::mapping::Mapping;
 use strandline_model::tracking::Tracking;
 use strandline_model::tracking::pending::Horizon;
-use strandline_model::tracking::upkeep::Doubt;
+use strandline_model::tracking::upkeep::DeleteRisk;
 use strandline_model::{
     Api, Checkpoint, Claim, ColumnChange, DedupRule, Load, Method, Op, Predicate, Purpose, Query, *,
 };
@@ -192,7 +192,7 @@ structs! {
     }
     Reconcile {
         filter: Option<Predicate>, deletes: bool, #[serde(default)] retries_deletes: bool,
-        max_deletes_percent: Option<f64>, doubt: Option<Doubt>, patched: Vec<usize>,
+        max_deletes_percent: Option<f64>, #[serde(rename = "doubt")] delete_risk: Option<DeleteRisk>, patched: Vec<usize>,
     }
     Comparison { horizon: Option<Horizon>, formulas: Vec<String>, deletes_from: Option<Instant>, extra_is_damage: bool }
     Horizon { watermark: Option<Cursor>, low: Option<Cursor>, is_held: bool, #[serde(default)] is_settled: bool }
@@ -206,6 +206,6 @@ enums! {
     }
     Purpose { FirstLoad, Refresh, Increment, Period, Backfill, Verify, Lookup }
     Api { Auto, Rest, Bulk }
-    Doubt { OtherSource, HiddenRows }
+    DeleteRisk { OtherSource, HiddenRows }
     ColumnChange { Add(column: Column), Widen(column: Column), Drop(name: String), AllowNull(name: String) }
 }

@@ -37,6 +37,8 @@ fn survives<T: Stored>(stored: &Json) {
 fn values(dump: &str) -> impl Iterator<Item = (&str, Json)> {
     dump.lines().filter_map(|line| {
         let text = line[line.find(r#"{"format":1"#)?..].replace("''", "'");
+        // A chunk never counted repairs, and no longer has the field.
+        let text = if line.contains("#chunk#") { text.replace(r#""repaired":0,"#, "") } else { text };
         Some((line, serde_json::Deserializer::from_str(&text).into_iter().next()?.unwrap()))
     })
 }

@@ -20,10 +20,10 @@ pub trait WriteDialect: Dialect {
 
     /// Makes an empty temporary table with these columns of `like`, in place of any of the same name,
     /// without ending the transaction.
-    fn create_stage(&self, stage: &str, like: &str, stored: &[Column]) -> Vec<String>;
+    fn create_scratch(&self, scratch: &str, like: &str, stored: &[Column]) -> Vec<String>;
 
-    fn drop_stage(&self, stage: &str) -> String {
-        format!("DROP TABLE {stage}")
+    fn drop_scratch(&self, scratch: &str) -> String {
+        format!("DROP TABLE {scratch}")
     }
 
     /// Says that the statements that follow join few rows to a large table by its index, or no longer do.

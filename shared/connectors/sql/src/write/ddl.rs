@@ -10,7 +10,7 @@ pub fn names<'a>(database: &dyn Database, names: impl IntoIterator<Item = &'a St
 }
 
 /// The temporary table through which rows pass on their way to a live one.
-pub fn stage(database: &dyn Database) -> String {
+pub fn scratch(database: &dyn Database) -> String {
     database.quote(&format!("{OWN_PREFIX}_stage"))
 }
 

@@ -79,11 +79,11 @@ pub const SEEN: LedgerTable = LedgerTable {
     key_columns: 3,
 };
 
-/// The books' entries for one table.
+/// The ledger's entries for one table.
 pub struct Ledger<'a> {
     pub database: &'a dyn Database,
     pub table: &'a TableName,
-    /// The table's name in the books.
+    /// The table's name in the ledger.
     pub name: String,
 }
 

@@ -10,14 +10,14 @@ use crate::{Database, Reply};
 const COUNTED_MAX: u64 = 10_000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct TableMark {
     rows: u64,
     /// See [`crate::Dialect::table_identity`].
     id: Option<String>,
     definition: Option<String>,
 }
 
-impl Mark {
+impl TableMark {
     pub fn select(database: &dyn Database, table: &TableName) -> String {
         let [id, definition] = database.table_identity(table);
         let some = format!("SELECT 1 AS one FROM {} LIMIT {COUNTED_MAX}", database.qualified(table));

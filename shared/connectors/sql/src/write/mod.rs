@@ -33,7 +33,7 @@ pub(crate) use self::fit::Fit;
 use self::foreign_keys::ForeignKey;
 use self::ledger::Ledger;
 use self::logged_keys::LoggedKeys;
-use self::mark::Mark;
+use self::mark::TableMark;
 use self::transaction::Transaction;
 use crate::{Database, Reply, SqlError, SqlResult, SqlRows, describe, query};
 
@@ -122,13 +122,13 @@ impl Target for SqlTarget {
         let ledger_name = self.ledger_name(name, table.is_some()).await?;
         let ledger = Ledger::new(&*self.database, name, ledger_name.clone());
         let mark = match table {
-            Some(_) => Mark::select(&*self.database, name),
+            Some(_) => TableMark::select(&*self.database, name),
             None => "SELECT 0".to_owned(),
         };
         let replies =
             self.ask([ledger.select_record(None), rejects::select_keys(&ledger) + " LIMIT 1", mark]).await?;
-        let (record, mark) = (ledger.record(&replies[0])?, Mark::read(&replies[2]));
-        let published = record.as_ref().and_then(|record| Mark::stored(record.checkpoint.as_ref()?));
+        let (record, mark) = (ledger.record(&replies[0])?, TableMark::read(&replies[2]));
+        let published = record.as_ref().and_then(|record| TableMark::stored(record.checkpoint.as_ref()?));
         Ok(TableState {
             location: self.database.location(name).await?,
             exists: table.is_some(),

@@ -11,7 +11,7 @@ use strandline_ports::{Batches, Publication};
 use super::apply::apply;
 use super::foreign_keys::{ForeignKey, any_referenced, parents_first};
 use super::ledger::Ledger;
-use super::mark::Mark;
+use super::mark::TableMark;
 use super::refill::Refill;
 use super::rejects::Quarantine;
 use super::swap::try_swap;
@@ -216,7 +216,7 @@ impl Publishing<'_, '_> {
         } else {
             self.check_receipts(transaction).await?;
         }
-        let mark = Mark::read(&transaction.ask(Mark::select(ledger.database, &claim.table)).await?);
+        let mark = TableMark::read(&transaction.ask(TableMark::select(ledger.database, &claim.table)).await?);
         let mut record = fence::publish(claim, self.total);
         if let Some(checkpoint) = &mut record.checkpoint {
             checkpoint.table_mark = Some(mark.published(claim, self.total)?);

@@ -8,7 +8,7 @@ use strandline_model::{Claim, Reject, Written};
 
 use super::bisect::{Divisible, attempt, write_good_rows};
 use super::checked::Changes;
-use super::ddl::{names, stage};
+use super::ddl::{names, scratch};
 use super::foreign_keys::{ForeignKey, any_referenced};
 use super::ledger::Ledger;
 use super::merge::Merge;
@@ -68,15 +68,15 @@ impl<'a> Refill<'a> {
             other => return other.map(|_| 0),
         }
         let (database, key) = (transaction.database, &self.merge.key);
-        let (stage, list) = (stage(database), names(database, key.iter().map(|column| &column.name)));
-        transaction.push_all(database.create_stage(&stage, &self.merge.live, key));
+        let (scratch, list) = (scratch(database), names(database, key.iter().map(|column| &column.name)));
+        transaction.push_all(database.create_scratch(&scratch, &self.merge.live, key));
         let stale = format!(
-            "INSERT INTO {stage} SELECT {list} FROM {} AS t WHERE {}",
+            "INSERT INTO {scratch} SELECT {list} FROM {} AS t WHERE {}",
             self.merge.live,
             self.is_stale()
         );
         let rows = transaction.ask(stale).await?.affected as usize;
-        self.write_staged(transaction, rows, Work::Delete).await
+        self.write_scratch(transaction, rows, Work::Delete).await
     }
 
     /// Returns how many rows the live table refused.
@@ -88,32 +88,35 @@ impl<'a> Refill<'a> {
             Err(SqlError::BadRow { .. }) => {}
             other => return other.map(|_| 0),
         }
-        // Each window is copied to the stage, so that halving it does not scan the whole table again.
+        // Each window is copied to the scratch table, so that halving it does not scan the whole table again.
         let (database, size) = (transaction.database, WINDOW_ROWS_MIN.max(rows.div_ceil(WINDOWS_MAX)));
-        let (stage, list) = (stage(database), names(database, self.stored.iter().map(|column| &column.name)));
+        let (scratch, list) =
+            (scratch(database), names(database, self.stored.iter().map(|column| &column.name)));
         let mut rejected = 0;
         for start in (0..rows).step_by(size) {
             let window = start..rows.min(start + size);
-            transaction.push_all(database.create_stage(&stage, &self.unpublished, &self.stored));
-            transaction
-                .push(format!("INSERT INTO {stage} SELECT {list} FROM {} AS s", all.select(window.clone())));
-            rejected += self.write_staged(transaction, window.len(), Work::Write).await?;
+            transaction.push_all(database.create_scratch(&scratch, &self.unpublished, &self.stored));
+            transaction.push(format!(
+                "INSERT INTO {scratch} SELECT {list} FROM {} AS s",
+                all.select(window.clone())
+            ));
+            rejected += self.write_scratch(transaction, window.len(), Work::Write).await?;
         }
         Ok(rejected)
     }
 
-    async fn write_staged(
+    async fn write_scratch(
         &self,
         transaction: &mut Transaction<'_>,
         rows: usize,
         work: Work,
     ) -> SqlResult<u64> {
-        let (ledger, claim, stage) = (self.ledger, self.merge.claim, stage(transaction.database));
+        let (ledger, claim, scratch) = (self.ledger, self.merge.claim, scratch(transaction.database));
         let mut quarantine =
             Quarantine::new(ledger, claim, &transaction.ask(Quarantine::select(ledger, claim)).await?);
-        let staged = Part { refill: self, from: stage.clone(), rows, work };
-        let rejected = write_good_rows(transaction, &staged, rows, &mut quarantine).await?.rejected;
-        transaction.push(ledger.database.drop_stage(&stage));
+        let copied = Part { refill: self, from: scratch.clone(), rows, work };
+        let rejected = write_good_rows(transaction, &copied, rows, &mut quarantine).await?.rejected;
+        transaction.push(ledger.database.drop_scratch(&scratch));
         quarantine.store(transaction)?;
         Ok(rejected)
     }
@@ -168,7 +171,7 @@ enum Work {
     DeleteOthers,
 }
 
-/// Rows of the unpublished table, or of the stage.
+/// Rows of the unpublished table, or of the scratch table.
 struct Part<'a> {
     refill: &'a Refill<'a>,
     from: String,

@@ -9,7 +9,7 @@ use strandline_model::{Batch, Claim, DELETED_AT, Method, Op, Reject, Written};
 
 use super::bisect::{Divisible, write_good_rows};
 use super::checked::{Changes, insert_all};
-use super::ddl::stage;
+use super::ddl::scratch;
 use super::ledger::Ledger;
 use super::merge::Merge;
 use super::rejects::{Quarantine, reject_row};
@@ -40,10 +40,14 @@ impl Write<'_> {
         }
         let is_indexed = self.table.is_indexed_by(&self.stored(&self.claim.key_columns())?);
         let live = database.qualified(&self.claim.table);
-        transaction.push_all(database.create_stage(&stage(database), &live, &self.stored(&self.columns)?));
+        transaction.push_all(database.create_scratch(
+            &scratch(database),
+            &live,
+            &self.stored(&self.columns)?,
+        ));
         transaction.push_all(database.prefer_index_joins(is_indexed));
         let written = write_good_rows(transaction, self, rows, quarantine).await?;
-        transaction.push(database.drop_stage(&stage(database)));
+        transaction.push(database.drop_scratch(&scratch(database)));
         transaction.push_all(database.prefer_index_joins(false));
         Ok(written)
     }
@@ -95,25 +99,26 @@ impl Write<'_> {
     }
 
     async fn merge(&self, transaction: &mut Transaction<'_>, rows: RecordBatch) -> SqlResult<Written> {
-        let (claim, stage, stored) = (self.claim, stage(self.ledger.database), self.stored(&self.columns)?);
+        let (claim, scratch, stored) =
+            (self.claim, scratch(self.ledger.database), self.stored(&self.columns)?);
         let key = self.stored(&claim.key_columns())?;
         let merge = Merge::new(self.ledger.database, claim, self.table.clone(), &stored, key);
         // A row that comes back loses its mark, also after `deletes: soft` was turned off.
         let has_marks = self.table.column(DELETED_AT, false).is_some() && claim.column(DELETED_AT).is_none();
-        let insert = Some(merge.insert_absent(&stage));
+        let insert = Some(merge.insert_absent(&scratch));
         let deleting = |delete| Changes { delete: Some(delete), ..Changes::default() };
         let changes = match self.op {
-            Op::Upsert => Changes { insert, ..Changes::updating(&merge, &stage, has_marks) },
+            Op::Upsert => Changes { insert, ..Changes::updating(&merge, &scratch, has_marks) },
             Op::InsertAbsent => Changes { insert, ..Changes::default() },
-            Op::Patch => Changes::updating(&merge, &stage, false),
-            Op::Delete if claim.shape.end_column().is_some() => deleting(merge.mark_deleted(&stage)?),
-            Op::Delete => deleting(merge.delete_matched(&stage)),
+            Op::Patch => Changes::updating(&merge, &scratch, false),
+            Op::Delete if claim.shape.end_column().is_some() => deleting(merge.mark_deleted(&scratch)?),
+            Op::Delete => deleting(merge.delete_matched(&scratch)),
             Op::Insert | Op::Forget => {
                 return Err(Fault::bug(format!("{:?} cannot be merged", self.op)).into());
             }
         };
-        transaction.push(format!("DELETE FROM {stage}"));
-        transaction.push_step(Step::Load { table: stage, into: stored, from: self.columns.clone(), rows });
+        transaction.push(format!("DELETE FROM {scratch}"));
+        transaction.push_step(Step::Load { table: scratch, into: stored, from: self.columns.clone(), rows });
         changes.run(transaction, &merge).await
     }
 }

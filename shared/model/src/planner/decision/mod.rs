@@ -12,7 +12,7 @@ use crate::report::LoadKind;
 use crate::request::{Reach, Work};
 use crate::shape::DELETED_AT;
 use crate::time::{later, spell};
-use crate::tracking::upkeep::Doubt;
+use crate::tracking::upkeep::DeleteRisk;
 
 #[cfg(test)]
 mod tests;
@@ -28,7 +28,7 @@ pub(super) struct Decision {
     /// Someone else has emptied or re-created the table since the last run.
     pub was_emptied: bool,
     /// Why even a load that replaces the rows is held to `max_deletes`.
-    pub doubt: Option<Doubt>,
+    pub delete_risk: Option<DeleteRisk>,
     /// What is known of the table, or nothing where it starts afresh.
     pub known: Checkpoint,
     /// The progress to go on from.
@@ -94,7 +94,7 @@ pub(super) fn decide(survey: &Survey<'_>) -> Planning<Decision> {
         replaces: false,
         recreates,
         was_emptied,
-        doubt: doubt(survey, &known),
+        delete_risk: delete_risk(survey, &known),
         progress: last_progress.or_else(|| known.progress.clone()).unwrap_or_default(),
         known,
         earliest,
@@ -181,15 +181,15 @@ fn is_other_source(old: &Settings, new: &Settings) -> bool {
         || old.instance.as_ref().zip(new.instance.as_ref()).is_some_and(|(old, new)| old != new)
 }
 
-fn doubt(survey: &Survey<'_>, known: &Checkpoint) -> Option<Doubt> {
+fn delete_risk(survey: &Survey<'_>, known: &Checkpoint) -> Option<DeleteRisk> {
     let (old, new) = (&known.settings, &survey.spec.settings);
     if survey.is_forced() {
         None
     } else if is_other_source(old, new) {
-        Some(Doubt::OtherSource)
+        Some(DeleteRisk::OtherSource)
     } else {
         let asks_for_the_same_rows = old.filter == new.filter && old.since == new.since;
-        (survey.object.may_hide_rows && asks_for_the_same_rows).then_some(Doubt::HiddenRows)
+        (survey.object.may_hide_rows && asks_for_the_same_rows).then_some(DeleteRisk::HiddenRows)
     }
 }
 
@@ -242,7 +242,7 @@ fn keeps_marks(survey: &Survey<'_>) -> bool {
     was_soft && !survey.spec.replicates_deletes()
 }
 
-/// Rows that we did not write can be merged with by key. Anything else needs the user's word.
+/// Rows that we did not write can be merged with by key. For any other load the user must force it.
 fn guard_foreign_rows(survey: &Survey<'_>, draft: &Decision) -> Result<()> {
     let (is_forced, is_untouched) = (survey.is_forced(), draft.known.columns.is_empty());
     let remedy = match survey.spec.load().is_incremental() {
